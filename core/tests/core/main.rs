@@ -1,0 +1,8 @@
+//! The core's tests. Time is virtual: none of them sleeps.
+
+mod chunking;
+mod endings;
+mod json;
+mod properties;
+mod rig;
+mod timing;

@@ -1,0 +1,97 @@
+//! Deadlines, escalation and draining.
+
+use crate::rig::Action::{Close, Terminate};
+use crate::rig::*;
+
+const TERM: Action = Action::Signal(Signal::Term);
+const KILL: Action = Action::Signal(Signal::Kill);
+
+fn exited(adjust: impl FnOnce(&mut Policy)) -> Rig {
+    Rig::started(adjust).send([Message::ExitStatus(0)])
+}
+
+fn chatter(mut rig: Rig) -> Rig {
+    for _ in 0..100 {
+        rig = rig.wait(1000).send([out(b".")]);
+    }
+    rig
+}
+
+#[test]
+fn stopping_is_term_grace_kill_drain_close() {
+    let rig = Rig::started(timeout(1000)).wait(60_000);
+    assert_eq!(rig.orders, [(1000, TERM), (6000, KILL), (6500, Close), (7000, Terminate)]);
+    let record = rig.record();
+    assert!(record.may_be_running());
+    let stop = record.intervention.unwrap();
+    assert_eq!((stop.by, stop.phase, stop.closed), (By::Deadline, Phase::Stream, false));
+    assert_eq!(stop.signals, ["TERM", "KILL"]);
+}
+
+#[test]
+fn output_during_the_grace_period_is_kept() {
+    let rig = Rig::started(timeout(1000)).wait(2000).send([err(b"bye"), killed("TERM")]);
+    let record = rig.send([Message::Closed]).record();
+    assert_eq!(record.stderr.text().unwrap(), "bye");
+    assert_eq!(record.to_string(), "timed out, then was killed by signal TERM");
+    assert!(record.intervention.unwrap().closed);
+}
+
+#[test]
+fn a_close_that_answers_ours_is_not_an_eof() {
+    let record = Rig::started(timeout(0)).wait(5600).send([Message::Closed]).record();
+    assert_eq!(record.stdout.end, Some(StreamEnd::Abandoned));
+    assert!(record.intervention.unwrap().closed);
+}
+
+#[test]
+fn a_deadline_before_dispatch_names_the_phase() {
+    let rig = Rig::new(timeout(500)).send([Message::Phase(Phase::Handshake)]).wait(9000);
+    assert_eq!(rig.orders, [(500, Terminate)]);
+    let record = rig.record();
+    assert!(record.retry_safe());
+    assert_eq!(record.intervention.unwrap().phase, Phase::Handshake);
+}
+
+#[test]
+fn ended_streams_still_wait_for_the_status() {
+    let ends = StreamName::BOTH.map(Message::EndOfStream);
+    let rig = Rig::started(|_| {}).send(ends).wait(3_600_000);
+    assert!(!rig.is_done());
+    assert!(rig.send([Message::ExitStatus(0)]).record().success());
+}
+
+#[test]
+fn a_background_child_gets_one_grace_of_silence_six_in_all_or_the_deadline() {
+    assert_eq!(exited(|_| {}).wait(60_000).orders, [(5000, Close), (5000, Terminate)]);
+    assert_eq!(chatter(exited(|_| {})).orders, [(30_000, Close), (30_000, Terminate)]);
+    let record = chatter(exited(timeout(7000))).record();
+    assert_eq!((record.duration_ms, record.timed_out), (Some(7000), Some(false)));
+    assert!(record.success());
+    assert_eq!(record.stdout.end, Some(StreamEnd::Abandoned));
+}
+
+#[test]
+fn held_output_is_not_a_background_child() {
+    let consumer = exited(|_| {}).send([Message::Held(Hold::Consumer)]).wait(60_000);
+    assert_eq!(consumer.orders[0], (30_000, Close));
+
+    let link = exited(|_| {}).send([Message::Held(Hold::Link)]).wait(600_000);
+    assert_eq!(link.send([out(b"late"), Message::Closed]).record().stdout.text().unwrap(), "late");
+}
+
+#[test]
+fn clean_up_stops_the_group_and_the_streams_stay_abandoned() {
+    let rig = exited(|policy| policy.cleanup = true).wait(5001).send([Message::Closed]);
+    assert_eq!(rig.orders, [(5000, TERM), (5001, Terminate)]);
+    let record = rig.record();
+    assert!(record.success());
+    assert_eq!((record.stdout.end, record.cancelled), (Some(StreamEnd::Abandoned), Some(false)));
+    assert_eq!(record.intervention.unwrap().by, By::Cleanup);
+}
+
+#[test]
+fn a_cancel_after_the_exit_is_kept_beside_it() {
+    let record = exited(|_| {}).send([Message::Cancel(By::Caller)]).record();
+    assert_eq!((record.termination.kind, record.cancelled), (Kind::Exit, Some(true)));
+}
