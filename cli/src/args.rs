@@ -1,0 +1,267 @@
+//! The command line, and what it means to the library.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Args, Parser, Subcommand};
+use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
+
+use crate::units::{duration, size};
+
+const EXIT_CODES: &str = "\
+Exit code:
+  0        the command exited with status 0, and the connection held
+  1-255    the command's own status (255 if it is larger)
+  128 + N  signal N killed it
+  124      it timed out
+  130      it was cancelled
+  255      anything else
+Only the record can tell these apart. All but the command's own status come with a line on stderr.";
+
+/// Run a command over SSH, or as a local helper, and get the facts: stdout and stderr as separate
+/// bytes, their observed order, what was cut, and how it ended.
+#[derive(Parser)]
+#[command(name = "verbatim", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Run a command over SSH
+    ///
+    /// Stdin, stdout and stderr pass through live and unchanged, as with ssh. Ctrl-C stops the
+    /// command and still gives the record.
+    #[command(after_help = format!("\
+Examples:
+  verbatim run db1 uptime
+  verbatim run --json --timeout 30s deploy@db1 'inventory --json'
+  verbatim run --record backup.json --argv db1 tar -cf - 'My Files' > files.tar
+
+{EXIT_CODES}"))]
+    Run(RunArgs),
+
+    /// Run a local program, without a shell, in a process group of its own
+    #[command(after_help = format!("\
+Examples:
+  verbatim local --json -- make test
+  verbatim local --timeout 10m --record build.json -- sh -c 'make && make install'
+
+{EXIT_CODES}"))]
+    Local(LocalArgs),
+
+    /// Print the JSON Schema of a record
+    Schema,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// [USER@]HOST or ssh://[USER@]HOST[:PORT]; the host may be an alias
+    #[arg(value_name = "DEST")]
+    pub destination: String,
+
+    #[command(flatten)]
+    pub command: RemoteCommand,
+
+    #[command(flatten)]
+    pub output: OutputArgs,
+
+    #[command(flatten)]
+    pub call: CallArgs,
+
+    #[command(flatten)]
+    pub ssh: SshArgs,
+}
+
+#[derive(Args)]
+pub struct RemoteCommand {
+    /// Words for the remote shell, joined with spaces as ssh joins them
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    words: Vec<OsString>,
+
+    /// Quote each word, so that the remote shell expands nothing
+    #[arg(long)]
+    argv: bool,
+}
+
+impl RemoteCommand {
+    pub fn command(&self) -> Command {
+        if self.argv {
+            Command::argv(&self.words)
+        } else {
+            Command::shell(self.words.join(OsStr::new(" ")))
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct LocalArgs {
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub words: Vec<OsString>,
+
+    /// Leave background processes running if they keep stdout or stderr open
+    #[arg(long)]
+    pub no_cleanup: bool,
+
+    #[command(flatten)]
+    pub output: OutputArgs,
+
+    #[command(flatten)]
+    pub call: CallArgs,
+}
+
+#[derive(Args)]
+pub struct OutputArgs {
+    /// Print the record, as one line of JSON, instead of the output
+    #[arg(long)]
+    pub json: bool,
+
+    /// Save the record in FILE as well
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+
+    /// Give the command no input, and leave stdin unread
+    #[arg(short = 'n')]
+    pub no_stdin: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection, as for ssh")]
+pub struct SshArgs {
+    /// The port
+    #[arg(short = 'p', value_name = "PORT")]
+    port: Option<u16>,
+
+    /// The login name
+    #[arg(short = 'l', value_name = "USER")]
+    user: Option<String>,
+
+    /// A private key file; may be repeated
+    #[arg(short = 'i', value_name = "KEY")]
+    identities: Vec<PathBuf>,
+
+    /// The ssh_config file to read, or `none`
+    #[arg(short = 'F', value_name = "CONFIG")]
+    config: Option<PathBuf>,
+
+    /// Jump hosts, separated by commas
+    #[arg(short = 'J', value_name = "JUMP")]
+    jump: Option<String>,
+
+    /// An ssh_config setting, such as ConnectTimeout=5; may be repeated
+    #[arg(short = 'o', value_name = "OPTION")]
+    options: Vec<String>,
+}
+
+impl SshArgs {
+    pub fn options(&self) -> Options {
+        let options = self.options.iter().fold(Options::new(), Options::option);
+        crate::prompt::at_terminal(self.config.iter().fold(options, Options::ssh_config))
+    }
+
+    pub fn destination(&self, name: &str) -> Destination {
+        let destination =
+            self.identities.iter().fold(Destination::new(name), Destination::identity);
+        let destination = self.port.into_iter().fold(destination, Destination::port);
+        let destination = self.user.iter().fold(destination, Destination::user);
+        self.jump.iter().fold(destination, Destination::jump)
+    }
+}
+
+#[derive(Args)]
+pub struct CallArgs {
+    /// Stop the command after this long, connecting included (30s, 500ms, 2h)
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+
+    /// The time from TERM to KILL, and the silence after an exit that ends reading [default: 5s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    grace: Option<Duration>,
+
+    /// Set a variable; NAME alone passes ours on, which keeps its value off every command line
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+
+    /// Run in this directory, or not at all
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+
+    #[command(flatten)]
+    keep: KeepArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What the record keeps (sizes: 4096, 16KiB, 1.5GB)")]
+struct KeepArgs {
+    /// The first bytes of stdout [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    stdout_head: Option<u64>,
+
+    /// The last bytes of stdout [default: 64KiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    stdout_tail: Option<u64>,
+
+    /// The first bytes of stderr [default: 16KiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    stderr_head: Option<u64>,
+
+    /// The last bytes of stderr [default: 240KiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    stderr_tail: Option<u64>,
+
+    /// Stop the command when a stream passes its limit
+    #[arg(long)]
+    stop_at_limit: bool,
+
+    /// Add a SHA-256 of everything that each stream carried
+    #[arg(long)]
+    sha256: bool,
+
+    /// Keep streams past 1 MiB as files in DIR, and refer to them in the record
+    #[arg(long, value_name = "DIR")]
+    spool_dir: Option<PathBuf>,
+}
+
+impl CallArgs {
+    /// Nothing is kept unless a record is `wanted`.
+    pub fn apply(&self, command: &mut Command, wanted: bool) -> anyhow::Result<()> {
+        self.timeout.into_iter().fold(&mut *command, Command::timeout);
+        self.grace.into_iter().fold(&mut *command, Command::grace);
+        self.cwd.iter().fold(&mut *command, Command::current_dir);
+        for setting in &self.env {
+            let mut parts = setting.as_bytes().splitn(2, |&byte| byte == b'=');
+            let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
+            let value = parts
+                .next()
+                .map(|value| OsStr::from_bytes(value).into())
+                .or_else(|| std::env::var_os(&*name));
+            command.env(
+                &*name,
+                value.with_context(|| format!("--env {name}: that variable is not set here"))?,
+            );
+        }
+
+        let keep = &self.keep;
+        let sizes = [(keep.stdout_head, keep.stdout_tail), (keep.stderr_head, keep.stderr_tail)];
+        for stream in StreamName::BOTH {
+            let (default, (head, tail)) = (Limit::default_for(stream), sizes[stream]);
+            let mut limit = match (head, tail) {
+                _ if !wanted && !keep.stop_at_limit => Limit::new(0, 0),
+                (None, None) => default,
+                _ => Limit::new(head.unwrap_or(default.head), tail.unwrap_or(default.tail)),
+            };
+            limit.stop = keep.stop_at_limit;
+            command.limit(stream, limit);
+        }
+        keep.spool_dir
+            .iter()
+            .filter(|_| wanted)
+            .fold(command.digest(keep.sha256 && wanted), Command::spool_dir);
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! What a shell learns of a record.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use nix::sys::signal::Signal;
+use verbatim_sync::{Escaped, Kind, Record};
+
+/// The code of every failure that has no other.
+pub const OURS: u8 = 255;
+
+pub const CANCELLED: u8 = 130;
+
+/// Writes one line of our own to stderr.
+pub fn say(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "verbatim: {}", Escaped(message.to_string().as_bytes()));
+}
+
+/// The exit code for `record`. Explains any that is not simply the command's status.
+pub fn report(record: &Record) -> u8 {
+    let ending = &record.termination;
+    let code = match (&ending.kind, ending.exit_status) {
+        (Kind::Exit, Some(status)) if record.transport_error.is_none() => {
+            return status.try_into().unwrap_or(OURS);
+        }
+        (Kind::Signal, _) => {
+            let name = ending.exit_signal.as_deref().unwrap_or_default();
+            let number =
+                format!("SIG{name}").parse::<Signal>().map(|signal| signal as u8).or(name.parse());
+            number.ok().and_then(|number| number.checked_add(128)).unwrap_or(OURS)
+        }
+        (Kind::Timeout, _) => 124,
+        (Kind::Cancelled, _) => CANCELLED,
+        _ => OURS,
+    };
+    say(format_args!("the command {record}"));
+    code
+}

@@ -1,0 +1,51 @@
+//! Asking the person at the terminal, as `ssh` does, whatever stdin and stdout are.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::sync::Mutex;
+
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use verbatim_sync::{Options, Prompt};
+
+/// The terminal and its own modes, while we have changed them.
+static CHANGED: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+
+fn terminal() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/tty")
+}
+
+/// Adds prompts if there is a terminal to ask at.
+pub fn at_terminal(options: Options) -> Options {
+    if terminal().is_ok() { options.prompt(|prompt| ask(prompt).ok()) } else { options }
+}
+
+fn ask(prompt: &Prompt) -> io::Result<String> {
+    let mut terminal = terminal()?;
+    if !prompt.echo {
+        change_modes(&terminal, |modes| {
+            modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL
+        })?;
+    }
+    terminal.write_all(prompt.text.as_bytes())?;
+    // A terminal hands over one line a read, and holds no longer one than this.
+    let mut line = vec![0; 4096];
+    let length = terminal.read(&mut line);
+    restore_terminal();
+    line.truncate(length?.checked_sub(1).ok_or(io::ErrorKind::UnexpectedEof)?);
+    String::from_utf8(line).map_err(|_| io::ErrorKind::InvalidData.into())
+}
+
+/// Changes the terminal's modes until [`restore_terminal`].
+pub fn change_modes(terminal: &File, change: impl FnOnce(&mut Termios)) -> io::Result<()> {
+    let mut modes = tcgetattr(terminal)?;
+    *CHANGED.lock().expect("no one panics with it") = Some((terminal.try_clone()?, modes.clone()));
+    change(&mut modes);
+    Ok(tcsetattr(terminal, OptionalActions::Drain, &modes)?)
+}
+
+/// Also to be called before exiting, since a call can end while a prompt is still waiting.
+pub fn restore_terminal() {
+    if let Some((terminal, modes)) = CHANGED.lock().expect("no one panics with it").take() {
+        let _ = tcsetattr(terminal, OptionalActions::Now, &modes);
+    }
+}

@@ -1,0 +1,313 @@
+//! The owner's side of a call: it joins the core to the stores, the mailbox and the clock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::{Instant, SystemTime};
+
+use parking_lot::Mutex;
+use verbatim_core::{
+    Action, Bytes, Capture, Hold, Message, Phase, Request, Signal, StreamName, Target,
+    TransportError,
+};
+
+use super::handle::{Handle, Mailbox, Source};
+use super::live::{Live, LiveQueue};
+use crate::budget::Budget;
+use crate::command::Command;
+use crate::runtime::Runtime;
+use crate::store::{Place, Store};
+
+/// The most that a command's two pipes can hold when it exits.
+const PIPES: u64 = 2 << 20;
+
+/// Something that the core wants done to the channel or the child.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Step {
+    Signal(Signal),
+    Close,
+}
+
+/// What should go to the command's stdin next.
+pub(crate) enum Outgoing<'a> {
+    Nothing,
+    Bytes(&'a [u8]),
+    End,
+}
+
+/// A call in its owner's hands. Dropping it publishes the record, so every call gets one.
+pub(crate) struct Job {
+    pub command: Command,
+    pub target: Target,
+    pub steps: VecDeque<Step>,
+    /// Taken only by `drop`.
+    recording: Option<Box<Recording>>,
+    runtime: Arc<dyn Runtime>,
+    mailbox: Arc<Mutex<Mailbox>>,
+    budget: Budget,
+    began: Instant,
+    has_subscriber: bool,
+    seq: u64,
+    seen: u64,
+    /// Output up to this count may date from before the exit, so it is read however slowly it is
+    /// consumed, and is not yet blamed on a background child.
+    backlog_end: u64,
+    caught_up: bool,
+    input: Bytes,
+    input_sent: usize,
+    input_ended: bool,
+}
+
+/// A way to hear from a call's caller without holding the call.
+pub(crate) struct Doorbell(Arc<Mutex<Mailbox>>);
+
+impl Doorbell {
+    pub fn rings(&self, owner: &Waker) {
+        self.0.lock().owner.add(owner);
+    }
+}
+
+struct Recording {
+    capture: Capture,
+    stores: [Store; 2],
+    request: Request,
+}
+
+impl Job {
+    pub fn new(
+        runtime: Arc<dyn Runtime>,
+        budgets: &[Budget; 2],
+        mut command: Command,
+        target: Target,
+        live: bool,
+    ) -> (Self, Handle) {
+        let (began, now) = (Instant::now(), SystemTime::now());
+        let id = call_id(now);
+        let budget = budgets[StreamName::Stdout].clone();
+        let queue = live.then(|| LiveQueue::new(command.lag, budget.memory()));
+        let mailbox = Arc::new(Mutex::new(Mailbox::new(command.piped, queue)));
+        let handle = Handle { mailbox: mailbox.clone(), id: id.as_str().into() };
+        let stores = StreamName::BOTH.map(|stream| {
+            let place = Place { dir: command.spool_dir.clone(), name: format!("{id}.{stream}") };
+            Store::new(command.policy.limits[stream], &budgets[stream], place)
+        });
+        let request =
+            Request { id: Some(id), started_at: Some(timestamp(now)), ..command.request() };
+        let capture = Capture::new(command.policy.clone());
+        let job = Self {
+            input: std::mem::take(&mut command.input),
+            command,
+            target,
+            steps: VecDeque::new(),
+            recording: Some(Box::new(Recording { capture, stores, request })),
+            runtime,
+            mailbox,
+            budget,
+            began,
+            has_subscriber: live,
+            seq: 0,
+            seen: 0,
+            backlog_end: 0,
+            caught_up: false,
+            input_sent: 0,
+            input_ended: false,
+        };
+        (job, handle)
+    }
+
+    fn recording(&self) -> &Recording {
+        self.recording.as_ref().expect("taken only on drop")
+    }
+
+    pub fn id(&self) -> &str {
+        self.recording().request.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    /// Bytes of output so far, on both streams.
+    pub fn seen(&self) -> u64 {
+        self.seen
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.recording().capture.is_done()
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.recording().capture.is_stopping()
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.began.checked_add(self.recording().capture.wake_at()?)
+    }
+
+    /// Passes an observation to the core, and carries out or queues what it asks for.
+    pub fn tell(&mut self, message: Message<'_>) {
+        let Recording { capture, stores, .. } =
+            &mut **self.recording.as_mut().expect("taken only on drop");
+        let with_live = |change: &dyn Fn(&mut LiveQueue)| {
+            if self.has_subscriber {
+                self.mailbox.lock().live.iter_mut().for_each(change);
+            }
+        };
+        if message == Message::Started {
+            with_live(&|live| live.push(Live::Started));
+        }
+        capture.handle(self.began.elapsed(), message, |action| match action {
+            Action::Seq { seq, .. } => self.seq = seq,
+            Action::Append { stream, offset, bytes } => {
+                self.seen += bytes.len() as u64;
+                stores[stream].append(bytes, &*self.runtime);
+                with_live(&|live| live.push_output(self.seq, stream, offset, bytes));
+            }
+            Action::Signal(signal) => self.steps.push_back(Step::Signal(signal)),
+            Action::Close => self.steps.push_back(Step::Close),
+            Action::Truncate { .. } | Action::Terminate => {}
+        });
+    }
+
+    /// Ends the call with a failure of SSH or the spawn.
+    pub fn fail(&mut self, error: TransportError) {
+        self.tell(Message::TransportFailed(error));
+    }
+
+    /// Reports a status or a signal, while up to `in_flight` bytes may be between the command's
+    /// pipes and us. The owner then says when it has [caught up](Self::caught_up).
+    pub fn exited(&mut self, ending: Message<'_>, in_flight: u64) {
+        self.backlog_end = self.seen + in_flight + PIPES;
+        self.tell(Message::Held(Hold::Link));
+        self.tell(ending);
+    }
+
+    /// Whatever the command wrote before it exited has arrived.
+    pub fn caught_up(&mut self) {
+        self.caught_up = true;
+    }
+
+    /// Whether output from before the exit may still be on its way.
+    pub fn has_backlog(&self) -> bool {
+        !self.caught_up && self.seen < self.backlog_end
+    }
+
+    /// Whether a subscriber or the disk is behind, so that no more output should be asked for.
+    pub fn is_paused(&self, cx: &Context<'_>) -> bool {
+        let lagging = || {
+            let mut mailbox = self.mailbox.lock();
+            mailbox.owner.add(cx.waker());
+            mailbox.live.as_ref().is_some_and(LiveQueue::holds_up_the_call)
+        };
+        self.seen >= self.backlog_end
+            && (self.recording().stores.iter().any(|store| store.is_behind(cx))
+                || self.has_subscriber && lagging())
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        Doorbell(self.mailbox.clone())
+    }
+
+    /// Whether a call that is waiting to start has been neither cancelled nor overtaken by its
+    /// deadline. If so, `owner` is woken by the caller's next request.
+    pub fn is_wanted(&self, owner: Option<&Waker>, now: Instant) -> bool {
+        let mut mailbox = self.mailbox.lock();
+        owner.into_iter().for_each(|owner| mailbox.owner.add(owner));
+        mailbox.cancel.is_none()
+            && mailbox.source != Source::Failed
+            && self.wake_at().is_none_or(|deadline| now < deadline)
+    }
+
+    /// Takes the caller's requests and the time. Owners call it once a poll, after reading;
+    /// `paused` says that they left output unread.
+    pub fn attend(&mut self, cx: &Context<'_>, paused: bool) {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.owner.add(cx.waker());
+        if mailbox.live.as_ref().is_some_and(|live| !live.is_empty()) {
+            mailbox.readers.wake();
+        }
+        let (cancel, source) = (mailbox.cancel.clone(), mailbox.source);
+        drop(mailbox);
+        self.tell(Message::Held(match (self.has_backlog(), paused) {
+            (true, _) => Hold::Link,
+            (false, true) => Hold::Consumer,
+            (false, false) => Hold::None,
+        }));
+        if let Some(by) = cancel {
+            self.tell(Message::Cancel(by));
+        } else if source == Source::Failed {
+            self.tell(Message::StdinFailed);
+        }
+    }
+
+    /// Whether the caller has any input at all.
+    pub fn has_input(&self) -> bool {
+        self.command.piped || !self.input.is_empty()
+    }
+
+    /// The same bytes come first until they are reported as [sent](Self::input_sent).
+    pub fn next_input(&mut self) -> Outgoing<'_> {
+        if self.input_ended || self.was_stopped() || self.is_done() {
+            return Outgoing::Nothing;
+        }
+        if self.input_sent == self.input.len() {
+            let mut mailbox = self.mailbox.lock();
+            if mailbox.input.is_empty() {
+                let ended = mailbox.source == Source::Closed && mailbox.cancel.is_none();
+                return if ended { Outgoing::End } else { Outgoing::Nothing };
+            }
+            (self.input, self.input_sent) = (std::mem::take(&mut mailbox.input).into(), 0);
+            mailbox.writers.wake();
+        }
+        Outgoing::Bytes(&self.input[self.input_sent..])
+    }
+
+    pub fn input_sent(&mut self, count: usize) {
+        self.input_sent += count;
+        self.tell(Message::StdinSent(count as u64));
+    }
+
+    pub fn input_ended(&mut self) {
+        self.input_ended = true;
+        self.tell(Message::StdinClosed);
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let message = "the call lost its owner, most likely because no thread could be started";
+        if !self.is_done() {
+            self.fail(TransportError::new(Phase::Stream, "internal", message));
+        }
+        let Recording { capture, stores, mut request } =
+            *self.recording.take().expect("dropped once");
+        request.target = Some(self.target.clone());
+        let (mailbox, finished_at) = (self.mailbox.clone(), timestamp(SystemTime::now()));
+        let blocks = stores.iter().any(Store::is_spooled);
+        let publish = move || {
+            let record = capture.finish(request, stores.map(Store::finish), Some(finished_at));
+            let mut guard = mailbox.lock();
+            (guard.record, guard.input) = (Some(record), Vec::new());
+            let Mailbox { readers, writers, waiters, .. } = &mut *guard;
+            let mut waiting = [readers, writers, waiters].map(std::mem::take);
+            // Let go first, so that the caller's copy of the record is the last, and dropping it
+            // returns its budget at once.
+            drop(guard);
+            drop(mailbox);
+            waiting.iter_mut().for_each(crate::runtime::Wakers::wake);
+        };
+        if blocks { self.runtime.offload(Box::new(publish)) } else { publish() }
+    }
+}
+
+/// Randomness comes straight from the OS, so that ids differ on the two sides of a `fork`.
+fn call_id(now: SystemTime) -> String {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).expect("the OS provides randomness");
+    let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+    format!("c_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
+}
+
+fn timestamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
+}

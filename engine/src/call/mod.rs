@@ -1,0 +1,10 @@
+//! One call: the owner's [`Job`] and the caller's [`Handle`].
+
+mod handle;
+mod job;
+mod live;
+
+pub(crate) use handle::Mailbox;
+pub use handle::{Handle, Input};
+pub(crate) use job::{Job, Outgoing, Step};
+pub use live::{Lag, Live};

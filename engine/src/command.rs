@@ -1,0 +1,241 @@
+//! What to run, and how much of it to keep.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use verbatim_core::{Bytes, Limit, Policy, Request, StreamName, Text};
+
+use crate::call::Lag;
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Program {
+    Shell(OsString),
+    Argv(Vec<OsString>),
+}
+
+/// A command and its limits, built like [`std::process::Command`]. A string converts to
+/// [`Command::shell`].
+#[derive(Clone)]
+pub struct Command {
+    pub(crate) program: Program,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) env: BTreeMap<String, OsString>,
+    pub(crate) input: Bytes,
+    pub(crate) piped: bool,
+    pub(crate) policy: Policy,
+    pub(crate) spool_dir: Option<PathBuf>,
+    pub(crate) lag: Lag,
+}
+
+impl Command {
+    /// A program, to which [`arg`](Self::arg) adds words. Over SSH each word is quoted for the
+    /// remote shell; locally there is no shell.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self::argv([program])
+    }
+
+    /// A program and its arguments, as for [`Command::new`].
+    pub fn argv(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        Self::of(Program::Argv(words.into_iter().map(|word| word.as_ref().into()).collect()))
+    }
+
+    /// A line for the remote login shell, sent as it is.
+    pub fn shell(line: impl AsRef<OsStr>) -> Self {
+        Self::of(Program::Shell(line.as_ref().into()))
+    }
+
+    fn of(program: Program) -> Self {
+        let mut policy = Policy::default();
+        policy.cleanup = true;
+        Self {
+            program,
+            cwd: None,
+            env: BTreeMap::new(),
+            input: Bytes::default(),
+            piped: false,
+            policy,
+            spool_dir: None,
+            lag: Lag::Wait,
+        }
+    }
+
+    /// Adds a word. On a shell line it is quoted and appended.
+    pub fn arg(&mut self, word: impl AsRef<OsStr>) -> &mut Self {
+        match &mut self.program {
+            Program::Argv(words) => words.push(word.as_ref().into()),
+            Program::Shell(line) => {
+                line.push(" ");
+                line.push(OsStr::from_bytes(&crate::ssh::quote(word.as_ref().as_bytes())));
+            }
+        }
+        self
+    }
+
+    /// Adds words.
+    pub fn args(&mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        words.into_iter().fold(self, |command, word| command.arg(word))
+    }
+
+    /// Sets a variable. Its value enters no command line and no record. Over SSH this needs a
+    /// POSIX login shell, and costs one more round trip.
+    pub fn env(&mut self, name: impl Into<String>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.env.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    /// Sets the directory, from which a relative program is also found. If it cannot be entered,
+    /// the command does not start. Over SSH this needs a POSIX login shell.
+    pub fn current_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.cwd = Some(dir.as_ref().into());
+        self
+    }
+
+    /// Sends these bytes to stdin. By default stdin is empty.
+    pub fn input(&mut self, bytes: impl Into<Vec<u8>>) -> &mut Self {
+        self.input = bytes.into().into();
+        self
+    }
+
+    /// Keeps stdin open, after any [`input`](Self::input), for the call's `stdin` writer.
+    pub fn pipe_stdin(&mut self) -> &mut Self {
+        self.piped = true;
+        self
+    }
+
+    /// Stops the command this long after the call begins, connecting included. The call can
+    /// return a grace period and a second later.
+    pub fn timeout(&mut self, timeout: Duration) -> &mut Self {
+        self.policy.timeout = Some(timeout);
+        self
+    }
+
+    /// The time from TERM to KILL, and the silence after an exit that ends reading. 5 s by default.
+    pub fn grace(&mut self, grace: Duration) -> &mut Self {
+        self.policy.grace = grace;
+        self
+    }
+
+    /// How much of a stream to keep. See [`Limit::default_for`].
+    pub fn limit(&mut self, stream: StreamName, limit: Limit) -> &mut Self {
+        self.policy.limits[stream] = limit;
+        self
+    }
+
+    /// How many events keep their place in the order. 4,096 by default.
+    pub fn max_events(&mut self, count: usize) -> &mut Self {
+        self.policy.max_events = count;
+        self
+    }
+
+    /// Records a SHA-256 of every byte seen on each stream, kept or not.
+    pub fn digest(&mut self, digest: bool) -> &mut Self {
+        self.policy.digest = digest;
+        self
+    }
+
+    /// Whether to stop a local helper's process group if it keeps the streams open after the
+    /// helper has exited. True by default.
+    pub fn cleanup(&mut self, cleanup: bool) -> &mut Self {
+        self.policy.cleanup = cleanup;
+        self
+    }
+
+    /// Keeps streams past 1 MiB as files in `dir`, to which the record's JSON then refers.
+    pub fn spool_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.spool_dir = Some(dir.as_ref().into());
+        self
+    }
+
+    /// What happens when the reader of live events falls behind.
+    pub fn lag(&mut self, lag: Lag) -> &mut Self {
+        self.lag = lag;
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let words = match &self.program {
+            Program::Shell(line) => std::slice::from_ref(line),
+            Program::Argv(words) => words,
+        };
+        let has_nul = |text: &OsStr| text.as_bytes().contains(&0);
+        let problem = if words.first().is_none_or(|first| first.is_empty()) {
+            "it is empty".into()
+        } else if words.iter().any(|word| has_nul(word)) {
+            "it contains a NUL byte".into()
+        } else if self.cwd.iter().any(|dir| dir.as_os_str().is_empty() || has_nul(dir.as_os_str()))
+        {
+            "its directory is empty or contains a NUL byte".into()
+        } else if let Some(name) = self.env.keys().find(|name| !is_variable_name(name)) {
+            // A name with `=` in it is most likely a whole assignment, whose value is not shown.
+            let name = name.split_inclusive('=').next().unwrap_or_default();
+            format!("{name:?} is not a variable name: use letters, digits and _")
+        } else if let Some((name, _)) = self.env.iter().find(|(_, value)| has_nul(value)) {
+            format!("the value of {name} contains a NUL byte")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Command(problem))
+    }
+
+    /// What the record says of this command.
+    pub(crate) fn request(&self) -> Request {
+        let text = |word: &OsStr| Text::from(word.as_bytes());
+        let (command, argv) = match &self.program {
+            Program::Shell(line) => (Some(text(line)), None),
+            Program::Argv(words) => (None, Some(words.iter().map(|word| text(word)).collect())),
+        };
+        Request {
+            command,
+            argv,
+            cwd: self.cwd.as_ref().map(|dir| text(dir.as_os_str())),
+            env_names: Some(self.env.keys().cloned().collect()),
+            ..Request::default()
+        }
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// Leaves out the input and the variables' values, which may be secret.
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command")
+            .field("program", &self.program)
+            .field("cwd", &self.cwd)
+            .field("env", &self.env.keys())
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+impl From<&str> for Command {
+    fn from(line: &str) -> Self {
+        Self::shell(line)
+    }
+}
+
+impl From<String> for Command {
+    fn from(line: String) -> Self {
+        Self::shell(line)
+    }
+}
+
+impl From<&Command> for Command {
+    fn from(command: &Command) -> Self {
+        command.clone()
+    }
+}
+
+impl From<&mut Command> for Command {
+    fn from(command: &mut Command) -> Self {
+        command.clone()
+    }
+}

@@ -1,0 +1,93 @@
+//! A client of the SSH agent that never blocks (draft-ietf-sshm-ssh-agent).
+
+use std::future::poll_fn;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::task::Poll;
+
+use crate::runtime::Runtime;
+use crate::ssh::Socket;
+
+const REQUEST_IDENTITIES: u8 = 11;
+const IDENTITIES_ANSWER: u8 = 12;
+const SIGN_REQUEST: u8 = 13;
+const SIGN_RESPONSE: u8 = 14;
+
+/// OpenSSH's own limit on a reply.
+const MAX_REPLY: usize = 256 << 10;
+
+pub(super) struct Agent(Socket);
+
+impl Agent {
+    pub async fn connect(runtime: &dyn Runtime, path: &Path) -> io::Result<Self> {
+        let path = path.to_owned();
+        Socket::new(runtime, runtime.unblock(|| UnixStream::connect(path)).await?).map(Self)
+    }
+
+    /// The public keys and certificates that it holds, in its own order.
+    pub async fn identities(&self) -> io::Result<Vec<Vec<u8>>> {
+        let reply = self.ask(&[REQUEST_IDENTITIES], IDENTITIES_ANSWER).await?;
+        // A count, then a key and a comment for each.
+        Ok(Strings(reply.get(4..).unwrap_or_default()).step_by(2).map(<[u8]>::to_vec).collect())
+    }
+
+    /// Signs a login request, and returns the signature in the form that libssh2 takes.
+    pub async fn sign(&self, key: &[u8], request: &[u8]) -> io::Result<Vec<u8>> {
+        // The request ends with the algorithm that libssh2 has chosen, and then the key.
+        let chosen = &request[..request.len().saturating_sub(key.len() + 4)];
+        let chosen = chosen.strip_suffix(b"-cert-v01@openssh.com").unwrap_or(chosen);
+        let flags: u32 = [(b"rsa-sha2-256", 2), (b"rsa-sha2-512", 4)]
+            .into_iter()
+            .find_map(|(name, flag)| chosen.ends_with(name).then_some(flag))
+            .unwrap_or(0);
+        let message =
+            [&[SIGN_REQUEST][..], &string(key), &string(request), &flags.to_be_bytes()].concat();
+        let reply = self.ask(&message, SIGN_RESPONSE).await?;
+        let mut signature = Strings(Strings(&reply).next().unwrap_or_default());
+        // A security key's signature is followed by flags and a counter, and is taken whole.
+        let is_security_key =
+            signature.next().is_some_and(|algorithm| algorithm.starts_with(b"sk-"));
+        let signature = if is_security_key { Some(signature.0) } else { signature.next() };
+        signature.map(<[u8]>::to_vec).ok_or_else(|| io::Error::other("its signature is malformed"))
+    }
+
+    async fn ask(&self, message: &[u8], expected: u8) -> io::Result<Vec<u8>> {
+        let (mut unsent, mut received) = (string(message), Vec::new());
+        poll_fn(|cx| {
+            self.0.flush(cx, &mut unsent)?;
+            let mut buffer = [0; 4096];
+            while let Some(count) = self.0.read(cx, &mut buffer)? {
+                received.extend_from_slice(&buffer[..count]);
+                return Poll::Ready(match Strings(&received).next() {
+                    Some([kind, reply @ ..]) if *kind == expected => Ok(reply.to_vec()),
+                    Some(_) => Err(io::Error::other("it declined")),
+                    None if count == 0 || received.len() > MAX_REPLY => {
+                        Err(io::Error::other("its reply is malformed"))
+                    }
+                    None => continue,
+                });
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+fn string(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+/// Reads length-prefixed strings (RFC 4251, 5).
+pub(super) struct Strings<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Strings<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (length, rest) = self.0.split_first_chunk()?;
+        let (string, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        self.0 = rest;
+        Some(string)
+    }
+}

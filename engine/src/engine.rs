@@ -1,0 +1,143 @@
+//! A client, without the way it waits.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
+use verbatim_core::{By, Target};
+
+use crate::budget::Budget;
+use crate::call::{Handle, Job, Mailbox};
+use crate::command::Command;
+use crate::connect::Memory;
+use crate::destination::Destination;
+use crate::error::Error;
+use crate::options::Options;
+use crate::pool::{self, Pool};
+use crate::runtime::{Runtime, Wakers};
+use crate::{local, ssh};
+
+/// Starts calls, and keeps connections for the next ones. Dropping it closes each connection once
+/// its calls have ended.
+pub struct Engine(Arc<Shared>);
+
+/// What a client shares with its owners, which outlive it.
+pub(crate) struct Shared {
+    pub runtime: Arc<dyn Runtime>,
+    pub options: Options,
+    pub pool: Mutex<Pool>,
+    pub memory: Memory,
+    activity: Mutex<Activity>,
+}
+
+#[derive(Default)]
+struct Activity {
+    calls: Vec<Weak<Mutex<Mailbox>>>,
+    owners: usize,
+    closed: bool,
+    closers: Wakers,
+}
+
+impl Engine {
+    /// An engine whose owners run on `runtime`.
+    pub fn new(runtime: Arc<dyn Runtime>, options: Options) -> Self {
+        let (pool, memory, activity) = Default::default();
+        Self(Arc::new(Shared { runtime, options, pool, memory, activity }))
+    }
+
+    /// Starts a call over SSH, with live events if `live`. It does not block.
+    pub fn start(
+        &self,
+        destination: Destination,
+        mut command: Command,
+        live: bool,
+    ) -> Result<Handle, Error> {
+        let destination = destination.normalized()?;
+        ssh::check_length(&command)?;
+        command.policy.cleanup = false;
+        let (job, handle) =
+            self.0.job(command, &self.0.options.budgets, destination.target(), live)?;
+        pool::submit(&self.0, destination, job);
+        Ok(handle)
+    }
+
+    /// Starts a local helper, with live events if `live`. It does not block.
+    pub fn start_local(&self, command: Command, live: bool) -> Result<Handle, Error> {
+        local::start(&self.0, command, live)
+    }
+
+    /// Takes over a session that has logged in. Calls to the returned destination use it.
+    pub fn adopt(&self, session: ssh2::Session, name: &str) -> Result<Destination, Error> {
+        static ADOPTED: AtomicU64 = AtomicU64::new(0);
+        let adopted = Some(ADOPTED.fetch_add(1, Ordering::Relaxed));
+        let destination = Destination { adopted, ..Destination::new(name) };
+        let login = crate::connect::adopt(&*self.0.runtime, session, destination.target())?;
+        pool::adopt(&self.0, destination.clone(), login);
+        Ok(destination)
+    }
+
+    /// Refuses new calls and cancels those that are running. Ready when every child and connection
+    /// is gone.
+    pub fn poll_close(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let calls = {
+            let mut activity = self.0.activity.lock();
+            activity.closed = true;
+            std::mem::take(&mut activity.calls)
+        };
+        calls.iter().filter_map(Weak::upgrade).for_each(|call| call.lock().cancel(By::Dropped));
+        pool::close(&self.0);
+        let mut activity = self.0.activity.lock();
+        if activity.owners == 0 { Poll::Ready(()) } else { activity.closers.park(cx) }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        pool::close(&self.0);
+    }
+}
+
+impl Shared {
+    pub fn job(
+        &self,
+        command: Command,
+        budgets: &[Budget; 2],
+        target: Target,
+        live: bool,
+    ) -> Result<(Job, Handle), Error> {
+        command.validate()?;
+        let (job, handle) = Job::new(self.runtime.clone(), budgets, command, target, live);
+        let mut activity = self.activity.lock();
+        if activity.closed {
+            return Err(Error::Closed);
+        }
+        if activity.calls.len() == activity.calls.capacity() {
+            activity.calls.retain(|call| call.strong_count() > 0);
+            let running = activity.calls.len();
+            activity.calls.reserve(running);
+        }
+        activity.calls.push(Arc::downgrade(&handle.mailbox));
+        Ok((job, handle))
+    }
+
+    /// Starts an owner, which closing the client waits for.
+    pub fn spawn(self: &Arc<Self>, owner: impl Future<Output = ()> + Send + 'static) {
+        struct Counted(Arc<Shared>);
+
+        impl Drop for Counted {
+            fn drop(&mut self) {
+                let mut activity = self.0.activity.lock();
+                activity.owners -= 1;
+                activity.closers.wake();
+            }
+        }
+
+        self.activity.lock().owners += 1;
+        let counted = Counted(self.clone());
+        self.runtime.spawn(Box::pin(async move {
+            owner.await;
+            drop(counted);
+        }));
+    }
+}

@@ -1,0 +1,119 @@
+//! Records on disk.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+use verbatim_core::{Bytes, ReadError, Record};
+
+use crate::store::Mapping;
+
+/// The largest JSON that is read. Larger streams belong in spool files.
+const MAX_JSON: u64 = 2 << 30;
+
+/// Why a record cannot be read from a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    /// The file cannot be read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It is larger than 2 GiB.
+    #[error("a record may be at most 2 GiB; capture larger streams with a spool directory")]
+    TooLarge,
+    /// It does not hold a valid record.
+    #[error(transparent)]
+    Record(#[from] ReadError),
+}
+
+/// Loads the record at `path`. Spool files are looked for in `spool_dir`, or else beside it.
+pub fn load_record(path: impl AsRef<Path>, spool_dir: Option<&Path>) -> Result<Record, FileError> {
+    let path = path.as_ref();
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_JSON {
+        return Err(FileError::TooLarge);
+    }
+    read_record(file, Some(spool_dir.unwrap_or(directory_of(path))))
+}
+
+/// Reads a record to the end of `reader`. Spool files are looked for in `spool_dir`.
+pub fn read_record(reader: impl Read, spool_dir: Option<&Path>) -> Result<Record, FileError> {
+    let mut json = Vec::new();
+    if reader.take(MAX_JSON + 1).read_to_end(&mut json)? as u64 > MAX_JSON {
+        return Err(FileError::TooLarge);
+    }
+    Ok(match spool_dir {
+        Some(dir) => Record::from_json_with_spools(&json, |name| open_spool(dir, name)),
+        None => Record::from_json(&json),
+    }?)
+}
+
+fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
+    let open = || {
+        // Non-blocking, because opening a FIFO would otherwise wait for its writer.
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options().read(true).custom_flags(flags).open(dir.join(name))?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Mapping::new(&file, metadata.len(), None).map(Bytes::new)
+    };
+    open().map_err(|error| match error.raw_os_error() {
+        Some(libc::ELOOP) => "it is a symbolic link, which is never followed".into(),
+        _ => format!("cannot open it in {}: {error}", dir.display()),
+    })
+}
+
+fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The place for a record. Create it before the call, so that a bad path is found before anything
+/// runs. The file is private, and replaces an older one only when it is whole.
+#[derive(Debug)]
+pub struct RecordFile(Place);
+
+#[derive(Debug)]
+enum Place {
+    Staged {
+        staging: NamedTempFile,
+        path: PathBuf,
+    },
+    /// A device or a pipe, which cannot be replaced.
+    Direct(File),
+}
+
+impl RecordFile {
+    /// Makes sure that a record can be saved at `path`.
+    pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let path = match path.metadata() {
+            Ok(existing) if existing.is_file() => path.canonicalize()?,
+            Ok(_) => return Ok(Self(Place::Direct(File::options().write(true).open(path)?))),
+            Err(_) => path.into(),
+        };
+        // The staging file's name would only confuse an error.
+        let staging = NamedTempFile::new_in(directory_of(&path)).map_err(|error| error.kind())?;
+        Ok(Self(Place::Staged { staging, path }))
+    }
+
+    /// Writes `record` as one line of JSON.
+    pub fn save(self, record: &Record) -> io::Result<()> {
+        let write = |file: &File| {
+            let mut out = BufWriter::new(file);
+            record.write_json(&mut out)?;
+            out.write_all(b"\n")?;
+            out.flush()
+        };
+        match self.0 {
+            Place::Direct(file) => write(&file),
+            Place::Staged { staging, path } => {
+                write(staging.as_file())?;
+                staging.persist(path).map(drop).map_err(|failure| failure.error)
+            }
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! What Verbatim's two frontends share. Programs use `verbatim-sync` or `verbatim-async` instead.
+//!
+//! One owner drives each connection or child, from its first byte to its last record. Owners are
+//! plain futures: a frontend's [`Runtime`] gives them threads or tasks, readiness and time, and
+//! wraps the polled [`Handle`] of each call in a blocking or an async API.
+
+mod budget;
+mod call;
+mod command;
+mod connect;
+mod destination;
+mod engine;
+mod error;
+mod files;
+mod local;
+mod options;
+mod pool;
+mod runtime;
+mod ssh;
+mod store;
+
+pub use call::{Handle, Input};
+pub use connect::Algorithms;
+pub use engine::Engine;
+pub use runtime::{BoxFuture, Interest, Runtime, Timer, Watch};
+pub use ssh::Socket;
+
+/// The types that both frontends offer to their users.
+pub mod api {
+    pub use ssh2;
+    pub use verbatim_core::{
+        By, Bytes, CheckError, CutBy, Dispatch, Escaped, Event, Intervention, Keep, Kind, Limit,
+        Order, Phase, ReadError, Record, StdinEnd, Stream, StreamEnd, StreamError, StreamName,
+        Tail, Target, TargetKind, Termination, Text, TransportError,
+    };
+
+    pub use crate::budget::{Amounts, Budget};
+    pub use crate::call::{Lag, Live};
+    pub use crate::command::Command;
+    pub use crate::destination::Destination;
+    pub use crate::error::Error;
+    pub use crate::files::{FileError, RecordFile, load_record, read_record};
+    pub use crate::options::{Options, Prompt, PromptKind};
+}

@@ -1,0 +1,50 @@
+use std::future::poll_fn;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use verbatim_core::{By, Limit, Record, StreamName, TransportError};
+
+use super::launch;
+use crate::budget::{Amounts, Budget};
+use crate::call::Handle;
+use crate::command::Command;
+use crate::engine::Shared;
+use crate::error::Error;
+
+/// A process that the engine itself needs. It is stopped on drop.
+pub(crate) struct Helper(Handle);
+
+impl Helper {
+    /// With a `socket`, that is its stdin and stdout.
+    pub fn start(
+        shared: &Arc<Shared>,
+        mut command: Command,
+        socket: Option<OwnedFd>,
+    ) -> Result<Self, Error> {
+        command
+            .limit(StreamName::Stderr, Limit::new(0, TransportError::DIAGNOSTICS_LIMIT as u64))
+            .grace(Duration::from_millis(200));
+        // Its output is bounded on its own, so that a spent budget fails no call.
+        let budget = Budget::new(Amounts { memory: u64::MAX, spool: 0 });
+        launch(shared, command, &[budget.clone(), budget], false, socket).map(Self)
+    }
+
+    pub async fn record(&self) -> Record {
+        poll_fn(|cx| self.0.poll_record(cx)).await
+    }
+
+    /// Stops it, and adds what it said on stderr to `error`.
+    pub async fn explain(self, error: TransportError) -> TransportError {
+        self.0.cancel(By::Cleanup);
+        let stderr = self.record().await.stderr;
+        let said = stderr.tail.map_or(stderr.data, |tail| tail.data);
+        if said.is_empty() { error } else { error.with_diagnostics(&said) }
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        self.0.cancel(By::Dropped);
+    }
+}

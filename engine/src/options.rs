@@ -1,0 +1,141 @@
+//! The settings of a client.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use verbatim_core::StreamName;
+use zeroize::Zeroizing;
+
+use crate::budget::Budget;
+
+/// What a [`Prompt`] asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PromptKind {
+    /// Whether to trust and remember an unknown host key. Only the answer `yes` does.
+    HostKey,
+    /// The passphrase of a key file.
+    Passphrase,
+    /// The account's password.
+    Password,
+    /// A keyboard-interactive question from the server.
+    Challenge,
+}
+
+/// A question that comes up while logging in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// What it asks for.
+    pub kind: PromptKind,
+    /// The host that is being logged in to, which may be a jump host.
+    pub host: String,
+    /// The login name on that host.
+    pub user: String,
+    /// The question. Whatever came from the server has been escaped.
+    pub text: String,
+    /// Whether the answer may be shown as it is typed.
+    pub echo: bool,
+}
+
+type Answer = dyn FnMut(&Prompt) -> Option<String> + Send;
+
+/// Asks one question at a time.
+#[derive(Clone)]
+pub(crate) struct Prompter(Arc<Mutex<Answer>>);
+
+impl Prompter {
+    /// Blocks until there is an answer.
+    pub fn ask(&self, prompt: &Prompt) -> Option<Zeroizing<String>> {
+        self.0.lock()(prompt).map(Zeroizing::new)
+    }
+}
+
+impl fmt::Debug for Prompter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Prompter")
+    }
+}
+
+/// The settings of a client. The defaults read the same configuration as `ssh`, and ask nothing.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub(crate) ssh_config: Option<PathBuf>,
+    pub(crate) ssh_options: Vec<String>,
+    pub(crate) prompter: Option<Prompter>,
+    pub(crate) budgets: [Budget; 2],
+    pub(crate) max_channels: usize,
+    pub(crate) max_connections: usize,
+    pub(crate) idle_timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            ssh_config: None,
+            ssh_options: Vec::new(),
+            prompter: None,
+            budgets: [Budget::process(), Budget::process()],
+            max_channels: 10,
+            max_connections: 128,
+            idle_timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads this file instead of the user's and the system's, as `ssh -F`. `none` reads no file.
+    pub fn ssh_config(mut self, path: impl AsRef<Path>) -> Self {
+        self.ssh_config = Some(path.as_ref().into());
+        self
+    }
+
+    /// Adds an `ssh_config` setting for every destination, as `ssh -o`.
+    pub fn option(mut self, setting: impl Into<String>) -> Self {
+        self.ssh_options.push(setting.into());
+        self
+    }
+
+    /// Answers questions while logging in; `None` declines. It may block, and is asked one
+    /// question at a time.
+    pub fn prompt(
+        mut self,
+        answer: impl FnMut(&Prompt) -> Option<String> + Send + 'static,
+    ) -> Self {
+        self.prompter = Some(Prompter(Arc::new(Mutex::new(answer))));
+        self
+    }
+
+    /// Charges one stream of every call to `budget` instead of the process's.
+    pub fn budget(mut self, stream: StreamName, budget: Budget) -> Self {
+        self.budgets[stream] = budget;
+        self
+    }
+
+    /// The most calls on one connection, from 1 to 64. 10 by default; a server's lower limit is
+    /// learnt.
+    pub fn max_channels(mut self, count: usize) -> Self {
+        self.max_channels = count.clamp(1, 64);
+        self
+    }
+
+    /// The most connections to one destination. 128 by default. Further calls wait their turn.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.max_connections = count.max(1);
+        self
+    }
+
+    /// How long an unused connection stays open. 60 s by default.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.idle_timeout = timeout;
+        self
+    }
+}

@@ -1,0 +1,106 @@
+//! A connection's membership of the pool.
+
+use std::sync::Arc;
+use std::task::Context;
+use std::time::{Duration, Instant};
+
+use verbatim_core::{Phase, Target, TransportError};
+
+use super::{Load, Member, update};
+use crate::call::Job;
+use crate::destination::Destination;
+use crate::engine::Shared;
+
+pub(crate) struct Seat {
+    shared: Arc<Shared>,
+    destination: Destination,
+    number: u64,
+}
+
+/// What the pool wants of a connection.
+pub(crate) struct Demand {
+    /// A call for its spare channel.
+    pub call: Option<Job>,
+    /// Whether other calls are waiting.
+    pub more: bool,
+    pub channel_limit: usize,
+    pub idle_timeout: Duration,
+}
+
+impl Seat {
+    /// Adds a connection that has logged in and has a spare channel.
+    pub(super) fn take(shared: &Arc<Shared>, destination: &Destination, target: &Target) -> Self {
+        let number = {
+            let mut pool = shared.pool.lock();
+            pool.seats_given += 1;
+            pool.seats_given
+        };
+        update(shared, destination, |host| {
+            host.connections.push(Member {
+                seat: number,
+                load: Load { busy: 0, has_spare: true },
+                owner: None,
+            });
+            host.limits.logged_in();
+            host.progress = (Phase::Open, target.clone());
+        });
+        Self { shared: shared.clone(), destination: destination.clone(), number }
+    }
+
+    pub fn report(&self, cx: &Context<'_>, mut load: Load) -> Demand {
+        let idle_timeout = match (self.shared.pool.lock().closed, self.destination.adopted) {
+            (true, _) => Duration::ZERO,
+            (false, Some(_)) => Duration::MAX,
+            (false, None) => self.shared.options.idle_timeout,
+        };
+        update(&self.shared, &self.destination, |host| {
+            // A call that has been cancelled or has run out of time is left to the lobby.
+            let (now, mut waiting) = (Instant::now(), host.waiting.iter());
+            let next = load.has_spare.then(|| waiting.position(|job| job.is_wanted(None, now)));
+            let call = next.flatten().and_then(|index| host.waiting.remove(index));
+            if call.is_some() {
+                load = Load { busy: load.busy + 1, has_spare: false };
+                host.calls_taken += 1;
+            }
+            for member in host.connections.iter_mut().filter(|member| member.seat == self.number) {
+                member.load = load;
+                member.owner.get_or_insert_with(|| cx.waker().clone());
+            }
+            Demand {
+                call,
+                more: !host.waiting.is_empty(),
+                channel_limit: host.limits.channels,
+                idle_timeout,
+            }
+        })
+    }
+
+    pub fn learn_channel_limit(&self, limit: usize) {
+        update(&self.shared, &self.destination, |host| {
+            host.limits.learn_channels(limit);
+            host.offer();
+        });
+    }
+
+    /// Leaves the pool. An error from a connection that never served a call is the waiting calls'
+    /// too, unless there is another connection; else we would log in again and again.
+    pub fn leave(self, error: Option<&TransportError>) {
+        self.vacate(error);
+    }
+
+    fn vacate(&self, error: Option<&TransportError>) {
+        update(&self.shared, &self.destination, |host| {
+            host.connections.retain(|member| member.seat != self.number);
+            host.offer();
+            let mut error = error.filter(|_| host.connections.is_empty())?.clone();
+            error.phase = Phase::Open;
+            Some(host.turn_away(&error))
+        });
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.vacate(None);
+    }
+}

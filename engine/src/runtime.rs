@@ -1,0 +1,162 @@
+//! What a frontend provides, and the few combinators that owners build on it.
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::{Algorithms, Socket};
+
+/// A future that can cross a trait object.
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// A way to move bytes and time. It makes no decisions.
+pub trait Runtime: Send + Sync + 'static {
+    /// Drives an owner to its end. If that is impossible, drops it.
+    fn spawn(&self, owner: BoxFuture<()>);
+
+    /// Runs work that may block, where it holds up no owner.
+    fn offload(&self, work: Box<dyn FnOnce() + Send>);
+
+    /// Starts watching a non-blocking descriptor.
+    fn watch(&self, fd: OwnedFd) -> io::Result<Arc<dyn Watch>>;
+
+    /// A timer that is not set.
+    fn timer(&self) -> Box<dyn Timer>;
+
+    /// Starts a non-blocking session on `socket`, and exchanges keys.
+    fn handshake(
+        &self,
+        socket: Socket,
+        algorithms: Algorithms,
+    ) -> BoxFuture<Result<ssh2::Session, ssh2::Error>>;
+}
+
+/// What to wait for on a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// Bytes or an end to read.
+    Read,
+    /// Room to write.
+    Write,
+}
+
+/// A watched descriptor.
+pub trait Watch: AsFd + Send + Sync {
+    /// Polls the owner again once the descriptor is ready. Asked anew on every poll.
+    fn wake_when(&self, cx: &mut Context<'_>, interest: Interest);
+}
+
+/// An owner's alarm clock.
+pub trait Timer: Send {
+    /// Polls the owner again at `when`. Asked anew on every poll.
+    fn wake_at(&mut self, cx: &mut Context<'_>, when: Instant);
+}
+
+impl dyn Runtime {
+    /// The result of work that may block.
+    pub(crate) async fn unblock<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let slot = Arc::new(Mutex::new((None, Wakers::default())));
+        let filled = slot.clone();
+        self.offload(Box::new(move || {
+            let result = catch_unwind(AssertUnwindSafe(work));
+            let mut slot = filled.lock();
+            slot.0 = Some(result);
+            slot.1.wake();
+        }));
+        poll_fn(|cx| {
+            let (result, waiter) = &mut *slot.lock();
+            match result.take() {
+                Some(result) => Poll::Ready(result.unwrap_or_else(|panic| resume_unwind(panic))),
+                None => waiter.park(cx),
+            }
+        })
+        .await
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration) {
+        let (mut timer, when) = (self.timer(), Instant::now() + duration);
+        poll_fn(|cx| {
+            if Instant::now() >= when {
+                return Poll::Ready(());
+            }
+            timer.wake_at(cx, when);
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// The result of `work`, unless `limit` passes first.
+    pub(crate) async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let expiry = async {
+            self.sleep(limit).await;
+            None
+        };
+        futures_lite::future::or(async { Some(work.await) }, expiry).await
+    }
+}
+
+/// Whoever is waiting for one kind of change.
+#[derive(Debug, Default)]
+pub(crate) struct Wakers(Vec<Waker>);
+
+impl Wakers {
+    pub fn add(&mut self, waker: &Waker) {
+        if !self.0.iter().any(|known| known.will_wake(waker)) {
+            self.0.push(waker.clone());
+        }
+    }
+
+    pub fn park<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
+        self.add(cx.waker());
+        Poll::Pending
+    }
+
+    pub fn wake(&mut self) {
+        self.0.drain(..).for_each(Waker::wake);
+    }
+}
+
+/// How much an owner reads before it lets others run.
+pub(crate) const TURN: usize = 256 << 10;
+
+/// Lends a buffer of [`TURN`] bytes. Owners keep nothing in it between polls, so a thread needs
+/// only as many as are nested, however many calls it serves.
+pub(crate) fn with_buffer<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
+    thread_local!(static SPARE: std::cell::RefCell<Vec<Vec<u8>>> = const { std::cell::RefCell::new(Vec::new()) });
+    let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; TURN]);
+    let result = work(&mut buffer);
+    SPARE.with_borrow_mut(|spare| spare.push(buffer));
+    result
+}
+
+/// Runs a non-blocking read or write. `None` means that the owner will be polled when it can go on.
+pub(crate) fn attempt(
+    watch: &dyn Watch,
+    cx: &mut Context<'_>,
+    interest: Interest,
+    operation: impl FnOnce() -> io::Result<usize>,
+) -> io::Result<Option<usize>> {
+    match operation() {
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) =>
+        {
+            watch.wake_when(cx, interest);
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}

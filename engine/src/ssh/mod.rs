@@ -1,0 +1,21 @@
+//! Calls on a connection that has logged in.
+
+mod backlog;
+mod connection;
+mod exchange;
+mod keepalive;
+mod libssh2;
+mod setup;
+mod shell;
+mod socket;
+mod transport;
+mod tunnel;
+mod window;
+
+pub(crate) use connection::{Connection, Login};
+pub(crate) use keepalive::Keepalive;
+pub(crate) use libssh2::{auth, duplicate_socket, take_farewell, watch_for_farewell};
+pub(crate) use shell::{check_length, quote};
+pub use socket::Socket;
+pub(crate) use transport::Transport;
+pub(crate) use tunnel::Tunnel;

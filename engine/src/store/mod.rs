@@ -1,0 +1,170 @@
+//! Keeping one stream within its call's limit and the process's budget.
+
+mod mapping;
+mod spool;
+
+use std::task::Context;
+
+use verbatim_core::{Bytes, CutBy, Kept, Limit, Ring, Storage};
+
+pub(crate) use mapping::Mapping;
+pub(crate) use spool::Place;
+
+use crate::budget::{Budget, Lease};
+use crate::runtime::Runtime;
+use spool::{Spool, Written};
+
+/// A head longer than this moves to a spool file.
+const IN_MEMORY: u64 = 1 << 20;
+
+/// The tail that a call may keep however little is left of the budget.
+const TAIL_FLOOR: u64 = 1 << 10;
+
+pub(crate) struct Store {
+    limit: Limit,
+    place: Place,
+    seen: u64,
+    head: Vec<u8>,
+    spool: Option<Spool>,
+    /// The bytes given to the head. It takes no more once this falls behind `seen`.
+    head_length: u64,
+    /// Follows the stream from the moment the head leaves memory, since a write can still fail.
+    tail: Ring,
+    head_memory: Lease,
+    tail_memory: Lease,
+    disk: Lease,
+    shortage: Option<CutBy>,
+}
+
+/// Bytes in memory that count against a budget for as long as a record holds them.
+struct Charged(Vec<u8>, Lease);
+
+impl Charged {
+    fn bytes(mut bytes: Vec<u8>, lease: Lease) -> Bytes {
+        bytes.shrink_to_fit();
+        let mut charged = Self(bytes, lease);
+        charged.1.set(charged.0.len() as u64);
+        Bytes::new(charged)
+    }
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Storage for Charged {}
+
+impl Store {
+    pub fn new(limit: Limit, budget: &Budget, place: Place) -> Self {
+        Self {
+            limit,
+            place,
+            seen: 0,
+            head: Vec::new(),
+            spool: None,
+            head_length: 0,
+            tail: Ring::default(),
+            head_memory: budget.memory(),
+            tail_memory: budget.memory(),
+            disk: budget.spool(),
+            shortage: None,
+        }
+    }
+
+    pub fn append(&mut self, bytes: &[u8], runtime: &dyn Runtime) {
+        let mut in_memory = 0;
+        if self.head_length == self.seen && self.seen < self.limit.head {
+            let head = &bytes[..(self.limit.head - self.seen).min(bytes.len() as u64) as usize];
+            let length = self.head_length + head.len() as u64;
+            if self.spool.is_none() && self.grow_head(length) {
+                self.head.extend_from_slice(head);
+                (self.head_length, in_memory) = (length, head.len());
+            } else if self.spool_head(head, length, runtime) {
+                self.head_length = length;
+            }
+        }
+        self.seen += bytes.len() as u64;
+        if in_memory < bytes.len() && self.limit.tail > 0 {
+            self.extend_tail(&bytes[in_memory..]);
+        }
+    }
+
+    fn grow_head(&mut self, length: u64) -> bool {
+        let capacity = length.next_power_of_two().min(self.limit.head);
+        let fits = length <= IN_MEMORY && self.head_memory.try_grow(capacity);
+        if fits {
+            self.head.reserve_exact(capacity as usize - self.head.len());
+        }
+        fits
+    }
+
+    fn spool_head(&mut self, bytes: &[u8], length: u64, runtime: &dyn Runtime) -> bool {
+        if !self.disk.try_grow(length) {
+            self.shortage = Some(CutBy::Process);
+            return false;
+        }
+        let start = || Spool::new(self.place.clone(), std::mem::take(&mut self.head));
+        let queued = self.spool.get_or_insert_with(start).push(bytes, runtime);
+        self.head_memory.set(self.head_memory.held().max(queued.unwrap_or(0) as u64));
+        queued.is_some()
+    }
+
+    fn extend_tail(&mut self, bytes: &[u8]) {
+        let standing_by = self.head_length == self.seen;
+        let limit = if standing_by { self.limit.tail.min(IN_MEMORY) } else { self.limit.tail };
+        let wanted = ((self.tail.len() + bytes.len()) as u64).next_power_of_two().min(limit);
+        if !self.tail_memory.try_grow(wanted) {
+            self.tail_memory.set(self.tail_memory.held().max(wanted.min(TAIL_FLOOR)));
+            self.shortage = Some(CutBy::Process);
+        }
+        self.tail.push(bytes, self.tail_memory.held() as usize);
+    }
+
+    /// Whether the disk has fallen behind. If so, the owner is woken when it has caught up.
+    pub fn is_behind(&self, cx: &Context<'_>) -> bool {
+        self.spool.as_ref().is_some_and(|spool| spool.is_behind(cx))
+    }
+
+    /// Whether [`finish`](Self::finish) will block.
+    pub fn is_spooled(&self) -> bool {
+        self.spool.is_some()
+    }
+
+    pub fn finish(mut self) -> Kept {
+        let mut tail = self.tail.into_vec();
+        let tail_start = self.seen - tail.len() as u64;
+        // The part of the tail that follows a head of this length without a gap.
+        let continuation = |length: u64| length.checked_sub(tail_start).map(|skip| skip as usize);
+
+        let mut spooled = None;
+        if let Some(spool) = self.spool {
+            if let Some(skip) = continuation(spool.flush(&[])) {
+                spool.flush(&tail[skip..]);
+            }
+            let failed = spool.has_failed();
+            match spool.finish(self.disk) {
+                Written::File(head, named) => spooled = Some((head, named)),
+                Written::Memory(head) => self.head = head,
+            }
+            if failed || spooled.is_none() {
+                self.shortage = Some(CutBy::Disk);
+            }
+        }
+        let (head, spool) = spooled.unwrap_or_else(|| {
+            if let Some(skip) = continuation(self.head.len() as u64) {
+                self.head.extend_from_slice(&tail[skip..]);
+            }
+            (Charged::bytes(self.head, self.head_memory), None)
+        });
+        // A tail that touches the head is part of it by now, unless the disk refused it. Then it
+        // gives up a byte, because a tail is what follows a gap.
+        if let Some(skip) = continuation(head.len() as u64) {
+            tail.drain(..tail.len().min(skip + 1));
+        }
+        let allowed = self.seen.min(self.limit.head.saturating_add(self.limit.tail));
+        let shortage = self.shortage.filter(|_| ((head.len() + tail.len()) as u64) < allowed);
+        Kept { head, tail: Charged::bytes(tail, self.tail_memory), shortage, spool }
+    }
+}

@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use verbatim_engine::Engine;
+
+use crate::threads::Threads;
+use crate::{Call, Command, Destination, Error, Options, Record, wait};
+
+/// Runs commands, and keeps connections open for the next ones. Clones share those connections.
+///
+/// Dropping the last clone does not block, and leaves running calls to finish.
+#[derive(Clone)]
+pub struct Client(Arc<Engine>);
+
+impl Default for Client {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Client {
+    /// A client that reads the same configuration as `ssh`.
+    pub fn new() -> Self {
+        Self::with_options(Options::new())
+    }
+
+    /// A client with other settings.
+    pub fn with_options(options: Options) -> Self {
+        Self(Arc::new(Engine::new(Arc::new(Threads::new()), options)))
+    }
+
+    /// Runs a command over SSH and waits for its record.
+    pub fn run(
+        &self,
+        destination: impl Into<Destination>,
+        command: impl Into<Command>,
+    ) -> Result<Record, Error> {
+        Ok(Call::new(self.0.start(destination.into(), command.into(), false)?).wait())
+    }
+
+    /// Starts a command over SSH, and returns at once.
+    pub fn start(
+        &self,
+        destination: impl Into<Destination>,
+        command: impl Into<Command>,
+    ) -> Result<Call, Error> {
+        self.0.start(destination.into(), command.into(), true).map(Call::new)
+    }
+
+    /// Runs a local helper, in a process group of its own and without a shell, and waits for its
+    /// record.
+    pub fn run_local(&self, command: impl Into<Command>) -> Result<Record, Error> {
+        Ok(Call::new(self.0.start_local(command.into(), false)?).wait())
+    }
+
+    /// Starts a local helper, and returns at once.
+    pub fn start_local(&self, command: impl Into<Command>) -> Result<Call, Error> {
+        self.0.start_local(command.into(), true).map(Call::new)
+    }
+
+    /// Takes over a session that has logged in, and returns the destination whose calls use it.
+    /// Records show `name` as the alias. Other clones of the session stop working.
+    pub fn adopt(&self, session: ssh2::Session, name: &str) -> Result<Destination, Error> {
+        self.0.adopt(session, name)
+    }
+
+    /// Cancels the running calls, and waits until they have been stopped and every connection is
+    /// closed. A program that exits without this may leave the commands of dropped calls running.
+    pub fn close(&self) {
+        wait::until(|cx| self.0.poll_close(cx));
+    }
+
+    /// The engine, for bindings that wait in their own way.
+    #[doc(hidden)]
+    pub fn engine(&self) -> &Engine {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}

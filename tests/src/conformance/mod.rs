@@ -1,0 +1,128 @@
+//! Runs `conformance.json` through any interface, and judges the records in one place.
+
+mod judge;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use verbatim_sync::{Command, Limit, Record, StreamName};
+
+use crate::lab::Lab;
+
+/// Most cases spend their time waiting.
+const AT_ONCE: usize = 6;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    name: String,
+    /// Hosts of [`Lab::standard`], or `local`. By default the two real servers and `local`.
+    on: Option<Vec<String>>,
+    run: Call,
+    /// Part of the record, with the additions that [`judge`] makes.
+    expect: Value,
+    /// A line of shell that must succeed afterwards, given `$STDOUT`.
+    then: Option<String>,
+}
+
+/// One call, in terms that every interface has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct Call {
+    pub ssh_config: PathBuf,
+    /// `None` for a local helper.
+    pub host: Option<String>,
+    pub command: Option<String>,
+    pub argv: Option<Vec<String>>,
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub timeout_ms: Option<u64>,
+    pub grace_ms: Option<u64>,
+    /// The head and the tail.
+    pub stdout_limit: Option<[u64; 2]>,
+    pub stderr_limit: Option<[u64; 2]>,
+    pub spool_dir: Option<String>,
+    /// How many bytes of noise a case wants on stdin, and the file that holds them.
+    pub input_size: usize,
+    pub input_file: Option<PathBuf>,
+}
+
+impl Call {
+    /// The call for the Rust frontends.
+    pub fn command(&self) -> Command {
+        let mut command = self
+            .command
+            .as_ref()
+            .map_or_else(|| Command::argv(self.argv.iter().flatten()), Command::shell);
+        self.cwd.iter().fold(&mut command, Command::current_dir);
+        self.spool_dir.iter().fold(&mut command, Command::spool_dir);
+        self.env.iter().fold(&mut command, |command, (name, value)| command.env(name, value));
+        self.timeout_ms.map(Duration::from_millis).into_iter().fold(&mut command, Command::timeout);
+        self.grace_ms.map(Duration::from_millis).into_iter().fold(&mut command, Command::grace);
+        self.input_file
+            .iter()
+            .fold(&mut command, |command, path| command.input(std::fs::read(path).unwrap()));
+        for (stream, limit) in
+            StreamName::BOTH.into_iter().zip([self.stdout_limit, self.stderr_limit])
+        {
+            limit.into_iter().fold(&mut command, |command, [head, tail]| {
+                command.limit(stream, Limit::new(head, tail))
+            });
+        }
+        command
+    }
+}
+
+/// Runs every case on every host that it names, and panics with all the failures. `run` must make a
+/// new client for each call. Returns each record's repeatable facts, to compare interfaces by.
+pub fn check(lab: &Lab, run: impl Fn(&Call) -> Record + Sync) -> BTreeMap<String, Value> {
+    let cases: Vec<Case> = serde_json::from_str(include_str!("../../conformance.json")).unwrap();
+    let everywhere = ["openssh", "dropbear", "local"].map(String::from).to_vec();
+    let runs = cases.iter().flat_map(|case| {
+        case.on.as_ref().unwrap_or(&everywhere).iter().map(move |host| (case, host))
+    });
+    let (runs, failures, facts) =
+        (Mutex::new(runs), Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
+    let work = || {
+        while let Some((case, host)) = { runs.lock().unwrap().next() } {
+            let scratch = tempfile::tempdir_in(lab.path("work")).unwrap();
+            let call = prepare(case, host, lab, scratch.path());
+            let (record, name) = (run(&call), format!("{} [{host}]", case.name));
+            let faults = judge::faults(case, &call, &record, scratch.path());
+            if !faults.is_empty() {
+                failures
+                    .lock()
+                    .unwrap()
+                    .push(format!("{name}: the command {record}\n  {}", faults.join("\n  ")));
+            }
+            facts.lock().unwrap().insert(name, judge::repeatable(case, &call, &record));
+        }
+    };
+    std::thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(work))));
+    let failures = failures.into_inner().unwrap();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    facts.into_inner().unwrap()
+}
+
+/// In a case, `$SCRATCH` stands for an empty directory that the command may write to.
+fn prepare(case: &Case, host: &str, lab: &Lab, scratch: &std::path::Path) -> Call {
+    lab.shell(&format!("chmod 777 {}", scratch.display()));
+    let json =
+        serde_json::to_string(&case.run).unwrap().replace("$SCRATCH", scratch.to_str().unwrap());
+    let mut call = Call { ssh_config: lab.path("config"), ..serde_json::from_str(&json).unwrap() };
+    if host != "local" {
+        call.host = Some(host.into());
+    } else if let Some(line) = call.command.take() {
+        call.argv = Some(vec!["bash".into(), "-c".into(), line]);
+    }
+    if call.input_size > 0 {
+        let path = call.input_file.insert(scratch.join("input"));
+        std::fs::write(path, crate::noise(call.input_size)).unwrap();
+    }
+    call
+}

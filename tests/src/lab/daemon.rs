@@ -1,0 +1,132 @@
+//! Real servers, as child processes.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::Lab;
+use crate::eventually;
+
+/// Runs its arguments until stdin ends, so that a server cannot outlive a test that is killed.
+const WATCHER: &str =
+    r#"exec 3<&0; "$@" 3<&- & server=$!; { read -r _ <&3; kill $server; } & wait $server"#;
+
+/// The user and group that the servers run as.
+fn owner() -> (u32, u32) {
+    let (uid, gid) = (rustix::process::getuid(), rustix::process::getgid());
+    if uid.is_root() { (65534, 65534) } else { (uid.as_raw(), gid.as_raw()) }
+}
+
+pub(super) fn prepare_account(lab: &Lab) {
+    let ((uid, gid), home, work) = (owner(), lab.path("home"), lab.path("work"));
+    lab.append("passwd", &format!("lab:x:{uid}:{gid}::{}:/bin/bash\n", home.display()));
+    lab.append("group", &format!("lab:x:{gid}:\n"));
+    lab.append(
+        "home/relay",
+        &format!("#!/bin/sh\nset -- $1 $SSH_CLIENT\n: > {}/$1.$3\n", work.display()),
+    );
+    lab.shell(&format!("chmod 755 home/relay; chown -R {uid}:{gid} home"));
+}
+
+pub(super) struct Daemon {
+    pub port: u16,
+    watcher: Child,
+}
+
+impl Daemon {
+    /// `VERBATIM_SSHD` names another build to test against.
+    pub fn openssh(lab: &Lab, name: &str, settings: &str) -> Self {
+        let sshd = std::env::var("VERBATIM_SSHD").unwrap_or_else(|_| "/usr/sbin/sshd".into());
+        let dir = lab.path("");
+        // Later versions shun an address whose logins have failed. Earlier ones lack the setting.
+        let probe = Command::new(&sshd)
+            .args(["-t", "-f", "/dev/null", "-o", "PerSourcePenalties=no"])
+            .output();
+        let shuns = !String::from_utf8_lossy(&probe.expect("run `make setup`").stderr)
+            .contains("Bad configuration");
+        let mut config = format!(
+            "{settings}\nHostKey host\nPidFile none\nUsePAM no\nStrictModes no\nMaxStartups 500\n\
+             PasswordAuthentication no\nKbdInteractiveAuthentication no\n{}",
+            if shuns { "PerSourcePenalties no\n" } else { "" }
+        );
+        // A private key must belong to whoever reads it.
+        for key in config.clone().lines().filter_map(|line| line.strip_prefix("HostKey ")) {
+            lab.shell(&format!("install -m 600 -o {} {key} {name}.{key}", owner().0));
+            config = config.replace(
+                &format!("HostKey {key}\n"),
+                &format!("HostKey {}{name}.{key}\n", dir.display()),
+            );
+        }
+        lab.append(&format!("{name}.conf"), &config);
+        Self::listening(lab, name, "Server listening on", |port| {
+            format!(
+                "{sshd} -D -e -f {}{name}.conf -o ListenAddress=127.0.0.1:{port}",
+                dir.display()
+            )
+        })
+    }
+
+    pub fn dropbear(lab: &Lab, name: &str) -> Self {
+        lab.shell(&format!(
+            "PATH=$PATH:/usr/lib/dropbear; dropbearconvert openssh dropbear host {name}.key; chown {} {name}.key",
+            owner().0
+        ));
+        Self::listening(lab, name, "Not backgrounding", |port| {
+            format!("/usr/sbin/dropbear -F -E -s -P /dev/null -r {name}.key -p 127.0.0.1:{port}")
+        })
+    }
+
+    pub fn agent(lab: &Lab, name: &str) -> Self {
+        let mut command =
+            watched(lab, name, &format!("ssh-agent -D -a {}", lab.path(name).display()));
+        let daemon = Self { port: 0, watcher: command.spawn().unwrap() };
+        eventually("the agent listens", || {
+            std::os::unix::net::UnixStream::connect(lab.path(name)).is_ok()
+        });
+        daemon
+    }
+
+    fn listening(lab: &Lab, name: &str, ready: &str, line: impl Fn(u16) -> String) -> Self {
+        static TRIED: AtomicU32 = AtomicU32::new(0);
+        let log = || lab.read(&format!("{name}.log"));
+        for _ in 0..20 {
+            // Below the range that the kernel hands out, so that only another lab can be in the way.
+            let port = 10_000
+                + (std::process::id() * 101 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000;
+            let mut command = watched(lab, name, &line(port as u16));
+            command.uid(owner().0).gid(owner().1).env("LD_PRELOAD", "libnss_wrapper.so");
+            command
+                .env("NSS_WRAPPER_PASSWD", lab.path("passwd"))
+                .env("NSS_WRAPPER_GROUP", lab.path("group"));
+            let mut daemon = Self { port: port as u16, watcher: command.spawn().unwrap() };
+            eventually("the server starts or fails", || {
+                log().contains(ready) || daemon.watcher.try_wait().unwrap().is_some()
+            });
+            if log().contains(ready) {
+                return daemon;
+            }
+        }
+        panic!("{name} did not start; run `make setup`. It said:\n{}", log());
+    }
+}
+
+fn watched(lab: &Lab, name: &str, line: &str) -> Command {
+    let log = lab.path(&format!("{name}.log"));
+    let _ = fs::remove_file(&log);
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", WATCHER, "sh"])
+        .args(line.split(' '))
+        .current_dir(lab.path(""))
+        .process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(File::create(log).unwrap());
+    command
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        // Waiting closes its stdin first.
+        let _ = self.watcher.wait();
+    }
+}
