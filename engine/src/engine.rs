@@ -1,14 +1,14 @@
 //! A client, without the way it waits.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 use verbatim_core::{By, Target};
 
 use crate::budget::Budget;
-use crate::call::{Handle, Job, Mailbox};
+use crate::call::{Canceller, Handle, Job};
 use crate::command::Command;
 use crate::connect::Memory;
 use crate::destination::Destination;
@@ -33,7 +33,7 @@ pub(crate) struct Shared {
 
 #[derive(Default)]
 struct Activity {
-    calls: Vec<Weak<Mutex<Mailbox>>>,
+    calls: Vec<Canceller>,
     owners: usize,
     closed: bool,
     closers: Wakers,
@@ -85,7 +85,7 @@ impl Engine {
             activity.closed = true;
             std::mem::take(&mut activity.calls)
         };
-        calls.iter().filter_map(Weak::upgrade).for_each(|call| call.lock().cancel(By::Dropped));
+        calls.iter().for_each(|call| call.cancel(By::Dropped));
         pool::close(&self.0);
         let mut activity = self.0.activity.lock();
         if activity.owners == 0 { Poll::Ready(()) } else { activity.closers.park(cx) }
@@ -113,11 +113,11 @@ impl Shared {
             return Err(Error::Closed);
         }
         if activity.calls.len() == activity.calls.capacity() {
-            activity.calls.retain(|call| call.strong_count() > 0);
+            activity.calls.retain(|call| !call.is_stale());
             let running = activity.calls.len();
             activity.calls.reserve(running);
         }
-        activity.calls.push(Arc::downgrade(&handle.mailbox));
+        activity.calls.push(handle.canceller());
         Ok((job, handle))
     }
 
@@ -139,5 +139,11 @@ impl Shared {
             owner.await;
             drop(counted);
         }));
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine").finish_non_exhaustive()
     }
 }

@@ -35,7 +35,7 @@ pub mod api {
     };
 
     pub use crate::budget::{Amounts, Budget};
-    pub use crate::call::{Lag, Live};
+    pub use crate::call::{Canceller, Lag, Live};
     pub use crate::command::Command;
     pub use crate::destination::Destination;
     pub use crate::error::Error;

@@ -5,7 +5,7 @@ use std::thread;
 use crossbeam_channel::Receiver;
 use verbatim_engine::{Handle, Input};
 
-use crate::{By, Live, Record, wait};
+use crate::{By, Canceller, Live, Record, wait};
 
 /// A call in progress. Dropping it cancels the call and returns at once.
 ///
@@ -78,7 +78,7 @@ impl Call {
 
     /// A way to cancel the call from another thread while this one waits.
     pub fn canceller(&self) -> Canceller {
-        Canceller(self.handle.clone())
+        self.handle.canceller()
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
@@ -104,17 +104,6 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         self.handle.cancel(By::Dropped);
-    }
-}
-
-/// Cancels one call, from anywhere.
-#[derive(Clone, Debug)]
-pub struct Canceller(Handle);
-
-impl Canceller {
-    /// As [`Call::cancel`], with the reason that the record should give.
-    pub fn cancel(&self, by: By) {
-        self.0.cancel(by);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{Call, Command, Destination, Error, Options, Record, wait};
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
 ///
 /// Dropping the last clone does not block, and leaves running calls to finish.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Client(Arc<Engine>);
 
 impl Default for Client {
@@ -73,11 +73,5 @@ impl Client {
     #[doc(hidden)]
     pub fn engine(&self) -> &Engine {
         &self.0
-    }
-}
-
-impl std::fmt::Debug for Client {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Client").finish_non_exhaustive()
     }
 }

@@ -28,7 +28,7 @@ mod client;
 mod threads;
 mod wait;
 
-pub use call::{Call, Canceller, Stdin};
+pub use call::{Call, Stdin};
 pub use client::Client;
 pub use crossbeam_channel;
 pub use verbatim_engine::api::*;

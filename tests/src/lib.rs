@@ -1,7 +1,9 @@
 //! Throwaway servers on loopback, and the cases that every frontend and binding must pass.
 
 pub mod conformance;
+pub mod frontend;
 pub mod lab;
+pub mod usage;
 
 use std::time::{Duration, Instant};
 

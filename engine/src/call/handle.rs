@@ -1,7 +1,7 @@
 //! The caller's side of a call, and the mailbox that it shares with the owner.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
@@ -23,21 +23,21 @@ pub(super) enum Source {
 }
 
 #[derive(Debug)]
-pub(crate) struct Mailbox {
-    pub(super) cancel: Option<By>,
-    pub(super) input: Vec<u8>,
-    pub(super) source: Source,
+pub(super) struct Mailbox {
+    pub cancel: Option<By>,
+    pub input: Vec<u8>,
+    pub source: Source,
     /// `None` for a call that only wants its record.
-    pub(super) live: Option<LiveQueue>,
-    pub(super) record: Option<Record>,
-    pub(super) owner: Wakers,
-    pub(super) readers: Wakers,
-    pub(super) writers: Wakers,
-    pub(super) waiters: Wakers,
+    pub live: Option<LiveQueue>,
+    pub record: Option<Record>,
+    pub owner: Wakers,
+    pub readers: Wakers,
+    pub writers: Wakers,
+    pub waiters: Wakers,
 }
 
 impl Mailbox {
-    pub(super) fn new(piped: bool, live: Option<LiveQueue>) -> Self {
+    pub fn new(piped: bool, live: Option<LiveQueue>) -> Self {
         Self {
             cancel: None,
             input: Vec::new(),
@@ -51,7 +51,7 @@ impl Mailbox {
         }
     }
 
-    pub(crate) fn cancel(&mut self, by: By) {
+    fn cancel(&mut self, by: By) {
         self.cancel.get_or_insert(by);
         self.owner.wake();
     }
@@ -78,7 +78,7 @@ impl Mailbox {
 /// A call in progress. Clones refer to the same call, and dropping them does nothing to it.
 #[derive(Clone, Debug)]
 pub struct Handle {
-    pub(crate) mailbox: Arc<Mutex<Mailbox>>,
+    pub(super) mailbox: Arc<Mutex<Mailbox>>,
     pub(super) id: Arc<str>,
 }
 
@@ -91,6 +91,11 @@ impl Handle {
     /// Asks the owner to stop the command. Returns at once.
     pub fn cancel(&self, by: By) {
         self.mailbox.lock().cancel(by);
+    }
+
+    /// Something that can cancel the call, and do nothing else.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(Arc::downgrade(&self.mailbox))
     }
 
     /// Whether the record is ready.
@@ -132,6 +137,23 @@ impl Handle {
             Some(record) => Poll::Ready(record.clone()),
             None => mailbox.waiters.park(cx),
         }
+    }
+}
+
+/// Cancels one call, from anywhere. It does not keep the call's record alive.
+#[derive(Clone, Debug)]
+pub struct Canceller(Weak<Mutex<Mailbox>>);
+
+impl Canceller {
+    /// Has the command stopped, with the reason that the record should give. Returns at once.
+    pub fn cancel(&self, by: By) {
+        if let Some(mailbox) = self.0.upgrade() {
+            mailbox.lock().cancel(by);
+        }
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.0.strong_count() == 0
     }
 }
 

@@ -4,7 +4,6 @@ mod handle;
 mod job;
 mod live;
 
-pub(crate) use handle::Mailbox;
-pub use handle::{Handle, Input};
+pub use handle::{Canceller, Handle, Input};
 pub(crate) use job::{Job, Outgoing, Step};
 pub use live::{Lag, Live};

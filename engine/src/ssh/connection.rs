@@ -52,11 +52,8 @@ impl Connection {
     pub async fn open(mut login: Login, timer: Box<dyn Timer>) -> Result<Self, TransportError> {
         let since = Instant::now();
         let spare = Some(login.transport.open_first(&ChannelKind::SESSION).await?);
-        let banner = login.transport.ssh.banner();
         Ok(Self {
-            known_to_multiplex: [&b"SSH-2.0-OpenSSH"[..], b"SSH-2.0-dropbear"]
-                .iter()
-                .any(|it| banner.starts_with(it)),
+            known_to_multiplex: login.transport.ssh.banner().starts_with(b"SSH-2.0-OpenSSH"),
             login,
             timer,
             running: Vec::new(),
@@ -77,6 +74,11 @@ impl Connection {
 
     /// Serves calls until the connection fails or is no longer wanted.
     pub async fn serve(mut self, seat: Seat) {
+        // When a command exits, Dropbear closes every other channel whose command has yet to
+        // arrive. A call caught by that would have an unknown outcome.
+        if self.login.transport.ssh.banner().starts_with(b"SSH-2.0-dropbear") {
+            seat.learn_channel_limit(1);
+        }
         let ended = poll_fn(|cx| self.turn(cx, &seat)).await;
         // Leave the pool first, so that a caller who sees the failure gets a new connection.
         seat.leave(ended.as_ref().err().filter(|_| !self.has_served));

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use verbatim_sync::{Command, Limit, Record, StreamName};
+use verbatim_sync::{Command, Limit, Options, Record, StreamName};
 
+use crate::frontend::{Frontend, LOCAL};
 use crate::lab::Lab;
 
 /// Most cases spend their time waiting.
@@ -78,6 +79,14 @@ impl Call {
     }
 }
 
+/// Makes each call through a new client of a Rust frontend.
+pub fn through(frontend: Frontend) -> impl Fn(&Call) -> Record + Sync {
+    move |call| {
+        let client = frontend.client(Options::new().ssh_config(&call.ssh_config));
+        client.run(call.host.as_deref().unwrap_or(LOCAL), call.command())
+    }
+}
+
 /// Runs every case on every host that it names, and panics with all the failures. `run` must make a
 /// new client for each call. Returns each record's repeatable facts, to compare interfaces by.
 pub fn check(lab: &Lab, run: impl Fn(&Call) -> Record + Sync) -> BTreeMap<String, Value> {
@@ -115,7 +124,7 @@ fn prepare(case: &Case, host: &str, lab: &Lab, scratch: &std::path::Path) -> Cal
     let json =
         serde_json::to_string(&case.run).unwrap().replace("$SCRATCH", scratch.to_str().unwrap());
     let mut call = Call { ssh_config: lab.path("config"), ..serde_json::from_str(&json).unwrap() };
-    if host != "local" {
+    if host != LOCAL {
         call.host = Some(host.into());
     } else if let Some(line) = call.command.take() {
         call.argv = Some(vec!["bash".into(), "-c".into(), line]);

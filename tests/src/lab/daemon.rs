@@ -45,8 +45,9 @@ impl Daemon {
             .output();
         let shuns = !String::from_utf8_lossy(&probe.expect("run `make setup`").stderr)
             .contains("Bad configuration");
+        let startups = if settings.contains("MaxStartups") { "" } else { "MaxStartups 500\n" };
         let mut config = format!(
-            "{settings}\nHostKey host\nPidFile none\nUsePAM no\nStrictModes no\nMaxStartups 500\n\
+            "{startups}{settings}\nHostKey host\nPidFile none\nUsePAM no\nStrictModes no\n\
              PasswordAuthentication no\nKbdInteractiveAuthentication no\n{}",
             if shuns { "PerSourcePenalties no\n" } else { "" }
         );

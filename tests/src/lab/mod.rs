@@ -79,6 +79,7 @@ impl Lab {
             ("dropbear-relayed", dropbear, Link::default()),
             ("rekeying-slow", rekeying, slow),
             ("openssh-narrow", openssh, narrow),
+            ("openssh-50ms", openssh, Link::delayed(Duration::from_millis(25))),
             ("openssh-far", openssh, Link::delayed(Duration::from_millis(150))),
         ] {
             lab.host(

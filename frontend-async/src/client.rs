@@ -1,0 +1,83 @@
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use async_ssh2_lite::AsyncSession;
+use verbatim_engine::Engine;
+
+use crate::session_stream::inner_session;
+use crate::tasks::Tasks;
+use crate::{Call, Command, Destination, Error, Options, Record, SessionStream};
+
+/// Runs commands, and keeps connections open for the next ones. Clones share those connections.
+///
+/// Dropping the last clone leaves running calls to finish.
+#[derive(Clone, Debug)]
+pub struct Client(Arc<Engine>);
+
+impl Default for Client {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Client {
+    /// A client that reads the same configuration as `ssh`.
+    pub fn new() -> Self {
+        Self::with_options(Options::new())
+    }
+
+    /// A client with other settings.
+    pub fn with_options(options: Options) -> Self {
+        Self(Arc::new(Engine::new(Arc::new(Tasks), options)))
+    }
+
+    /// Runs a command over SSH. The call begins when the future is first polled, and is cancelled
+    /// if the future is dropped.
+    pub fn run<D: Into<Destination>, C: Into<Command>>(
+        &self,
+        destination: D,
+        command: C,
+    ) -> impl Future<Output = Result<Record, Error>> + Send + use<D, C> {
+        let (engine, destination, command) = (self.0.clone(), destination.into(), command.into());
+        async move { Ok(Call::new(engine.start(destination, command, false)?).wait().await) }
+    }
+
+    /// Starts a command over SSH, and returns at once.
+    pub fn start(
+        &self,
+        destination: impl Into<Destination>,
+        command: impl Into<Command>,
+    ) -> Result<Call, Error> {
+        self.0.start(destination.into(), command.into(), true).map(Call::new)
+    }
+
+    /// Runs a local helper, in a process group of its own and without a shell.
+    pub fn run_local<C: Into<Command>>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Result<Record, Error>> + Send + use<C> {
+        let (engine, command) = (self.0.clone(), command.into());
+        async move { Ok(Call::new(engine.start_local(command, false)?).wait().await) }
+    }
+
+    /// Starts a local helper, and returns at once.
+    pub fn start_local(&self, command: impl Into<Command>) -> Result<Call, Error> {
+        self.0.start_local(command.into(), true).map(Call::new)
+    }
+
+    /// Takes over a session that has logged in, and returns the destination whose calls use it.
+    /// Records show `name` as the alias. Other clones of the session stop working.
+    pub fn adopt(
+        &self,
+        session: AsyncSession<SessionStream>,
+        name: &str,
+    ) -> Result<Destination, Error> {
+        self.0.adopt(inner_session(&session), name)
+    }
+
+    /// Cancels the running calls, and waits until they have been stopped and every connection is
+    /// closed. A program that exits without this may leave the commands of dropped calls running.
+    pub async fn close(&self) {
+        poll_fn(|cx| self.0.poll_close(cx)).await;
+    }
+}

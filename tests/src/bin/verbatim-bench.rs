@@ -1,0 +1,80 @@
+//! The Rust contenders of the benchmark. `bench/harness.py` describes what a contender does.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use verbatim_core::{Message, Policy, Recorder};
+use verbatim_sync::{Command, Destination, Limit, Live, Options, StreamName};
+use verbatim_tests::frontend::{Frontend, LOCAL};
+use verbatim_tests::usage;
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [name, work, amount, port] = &arguments[..] else {
+        panic!("usage: verbatim-bench NAME WORK AMOUNT PORT")
+    };
+    let amount: usize = amount.parse().unwrap();
+    let frontend = if name == "async" { Frontend::Async } else { Frontend::Blocking };
+    let config = std::path::Path::new(&std::env::var("VERBATIM_LAB").unwrap()).join("config");
+    let client = frontend.client(Options::new().ssh_config(config));
+    let host = Destination::new("bench").port(port.parse().unwrap());
+    let echo = || assert_eq!(client.run(&host, "echo hi").stdout.bytes().unwrap(), b"hi\n");
+    (0..3).for_each(|_| echo());
+
+    match work.as_str() {
+        "echo" => time(amount, || (0..amount).for_each(|_| echo())),
+        "download" => time(1, || {
+            let mut command = Command::shell(format!("head -c {amount} /dev/zero"));
+            let record = client.run(&host, command.limit(StreamName::Stdout, Limit::new(0, 0)));
+            assert_eq!(record.stdout.bytes_seen, Some(amount as u64));
+        }),
+        "upload" => {
+            let mut command = Command::shell("wc -c");
+            command.input(vec![0; amount]);
+            time(1, || {
+                assert_eq!(
+                    client.run(&host, command).stdout.text().unwrap().trim(),
+                    amount.to_string()
+                )
+            });
+        }
+        "spawn" => time(amount, || {
+            (0..amount).for_each(|_| assert!(client.run(LOCAL, Command::new("true")).success()))
+        }),
+        "core" => time(amount, || {
+            let mut recorder = Recorder::new(Policy::default());
+            for index in 0..amount {
+                // Every third message starts an event, and stderr soon overflows into its ring.
+                let stream = if index % 6 < 3 { StreamName::Stdout } else { StreamName::Stderr };
+                recorder.handle(
+                    Duration::ZERO,
+                    Message::data(stream, black_box(b"sixteen bytes!!\n")),
+                    |_| {},
+                );
+            }
+            black_box(recorder);
+        }),
+        "quiet" => {
+            let memory = || usage::status(std::process::id(), "VmRSS");
+            let before = memory();
+            let calls: Vec<_> =
+                (0..amount).map(|_| client.start(&host, "exec sleep 300")).collect();
+            calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+            let (bytes, threads) =
+                ((memory() - before) / amount as u64, usage::status(std::process::id(), "Threads"));
+            println!(r#"{{"bytes": {bytes}, "threads": {threads}}}"#);
+        }
+        _ => panic!("no work is called {work}"),
+    }
+    client.close();
+}
+
+fn time(count: usize, work: impl FnOnce()) {
+    let cpu = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap();
+    let (wall_before, cpu_before) = (Instant::now(), cpu());
+    work();
+    let [wall, cpu] =
+        [wall_before.elapsed(), cpu() - cpu_before].map(|total| total.as_secs_f64() / count as f64);
+    println!(r#"{{"wall": {wall}, "cpu": {cpu}}}"#);
+}

@@ -1,0 +1,156 @@
+//! Either Rust frontend behind one blocking API, so that a test or a benchmark is written once.
+#![allow(missing_docs)]
+
+use std::io::{self, Read};
+use std::net::TcpStream;
+use std::path::Path;
+
+use smol::block_on;
+use smol::io::{AssertAsync, AsyncWriteExt};
+use verbatim_async::async_ssh2_lite::AsyncSession;
+use verbatim_sync::{Command, Destination, Live, Options, Record, ssh2};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frontend {
+    Blocking,
+    Async,
+}
+
+#[derive(Clone)]
+pub enum Client {
+    Blocking(verbatim_sync::Client),
+    Async(verbatim_async::Client),
+}
+
+pub enum Call {
+    Blocking(verbatim_sync::Call),
+    Async(verbatim_async::Call),
+}
+
+/// The destination that stands for a local helper. A shell line is given to `bash` there.
+pub const LOCAL: &str = "local";
+
+macro_rules! either {
+    ($value:expr, $name:ident => $both:expr) => {
+        either!($value, $name => $both, $both)
+    };
+    ($value:expr, $name:ident => $blocking:expr, $not_blocking:expr) => {
+        match $value {
+            Self::Blocking($name) => $blocking,
+            Self::Async($name) => $not_blocking,
+        }
+    };
+}
+
+/// Declares a test for each frontend, for each function that takes a [`Frontend`].
+#[macro_export]
+macro_rules! on_both_frontends {
+    ($($test:ident),+ $(,)?) => {
+        $(mod $test {
+            #[test]
+            fn blocking() {
+                super::$test($crate::frontend::Frontend::Blocking);
+            }
+
+            #[test]
+            fn on_smol() {
+                super::$test($crate::frontend::Frontend::Async);
+            }
+        })+
+    };
+}
+
+/// A command that runs `line` both over SSH and locally.
+pub fn bash(line: &str) -> Command {
+    Command::argv(["bash", "-c", line])
+}
+
+impl Frontend {
+    pub fn client(self, options: Options) -> Client {
+        match self {
+            Self::Blocking => Client::Blocking(verbatim_sync::Client::with_options(options)),
+            Self::Async => Client::Async(verbatim_async::Client::with_options(options)),
+        }
+    }
+}
+
+impl Client {
+    pub fn run(&self, destination: impl Into<Destination>, command: impl Into<Command>) -> Record {
+        let (destination, command) = (destination.into(), command.into());
+        if destination == LOCAL.into() {
+            either!(self, client => client.run_local(command), block_on(client.run_local(command)))
+        } else {
+            either!(self, client => client.run(destination, command), block_on(client.run(destination, command)))
+        }
+        .unwrap()
+    }
+
+    pub fn start(&self, destination: impl Into<Destination>, command: impl Into<Command>) -> Call {
+        let (to, command) = (destination.into(), command.into());
+        let is_local = to == LOCAL.into();
+        either!(self, client =>
+            if is_local { client.start_local(command) } else { client.start(to, command) }.map(Call::Blocking),
+            if is_local { client.start_local(command) } else { client.start(to, command) }.map(Call::Async))
+        .unwrap()
+    }
+
+    /// Logs in as a program that knows nothing of Verbatim would, and hands the session over.
+    pub fn adopt(&self, port: u16, key: &Path) -> Destination {
+        let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        either!(self, client => {
+            let mut session = ssh2::Session::new().unwrap();
+            session.set_tcp_stream(stream);
+            session.handshake().and_then(|()| session.userauth_pubkey_file("lab", None, key, None)).unwrap();
+            client.adopt(session, "adopted")
+        }, {
+            let mut session = AsyncSession::new(verbatim_async::SessionStream::new(stream).unwrap(), None).unwrap();
+            block_on(session.handshake()).unwrap();
+            block_on(session.userauth_pubkey_file("lab", None, key, None)).unwrap();
+            client.adopt(session, "adopted")
+        })
+        .unwrap()
+    }
+
+    pub fn close(&self) {
+        either!(self, client => client.close(), block_on(client.close()));
+    }
+}
+
+impl Call {
+    /// Reads the crossbeam channel, or the stream.
+    pub fn next_event(&self) -> Option<Live> {
+        either!(self, call => call.events().recv().ok(), block_on(call.next_event()))
+    }
+
+    /// The next output on either stream, as text.
+    pub fn next_text(&self) -> String {
+        match self.next_event().expect("there is more output") {
+            Live::Output { bytes, .. } => String::from_utf8(bytes).unwrap(),
+            _ => self.next_text(),
+        }
+    }
+
+    /// Copies `source` to stdin, and closes that if all goes well.
+    pub fn feed(&self, mut source: impl Read + Unpin) -> io::Result<()> {
+        either!(self, call => {
+            let mut stdin = call.stdin().unwrap();
+            io::copy(&mut source, &mut stdin).map(|_| stdin.close())
+        }, block_on(async {
+            let mut stdin = call.stdin().unwrap();
+            smol::io::copy(AssertAsync::new(source), &mut stdin).await?;
+            stdin.close().await
+        }))
+    }
+
+    pub fn cancel(&self) {
+        either!(self, call => call.cancel());
+    }
+
+    pub fn is_finished(&self) -> bool {
+        either!(self, call => call.is_finished())
+    }
+
+    pub fn wait(self) -> Record {
+        either!(self, call => call.wait(), block_on(call.wait()))
+    }
+}

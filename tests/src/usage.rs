@@ -1,0 +1,48 @@
+//! What a process is using, from Linux's `/proc`.
+
+use std::fs;
+
+/// A number from a `status` file, in bytes if it is a size.
+fn field(status: &str, name: &str) -> Option<u64> {
+    let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?.trim();
+    Some(
+        value.trim_end_matches(" kB").parse::<u64>().ok()?
+            * if value.ends_with("kB") { 1024 } else { 1 },
+    )
+}
+
+/// A field of a process's status, such as `VmRSS`, `VmHWM` or `Threads`.
+pub fn status(pid: u32, name: &str) -> u64 {
+    field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), name).unwrap()
+}
+
+/// How many descriptors it has open.
+pub fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+}
+
+/// One file of each of its threads.
+fn per_thread(pid: u32, file: &str) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    threads.filter_map(|thread| fs::read_to_string(thread.path().join(file)).ok()).collect()
+}
+
+/// How many children it has, reaped or not.
+pub fn children(pid: u32) -> usize {
+    let listed = std::process::Command::new("ps")
+        .args(["-o", "comm=", "--ppid", &pid.to_string()])
+        .output()
+        .unwrap();
+    String::from_utf8(listed.stdout).unwrap().lines().filter(|&name| name != "ps").count()
+}
+
+/// How often its threads have gone to sleep or been pre-empted.
+pub fn switches(pid: u32) -> u64 {
+    let both = |status: &String| {
+        Some(
+            field(status, "voluntary_ctxt_switches")?
+                + field(status, "nonvoluntary_ctxt_switches")?,
+        )
+    };
+    per_thread(pid, "status").iter().filter_map(both).sum()
+}

@@ -1,0 +1,147 @@
+//! What calls cost the whole process. Each test runs again as a process of its own, with the
+//! servers and relays left in the first, so that only Verbatim is measured.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::Path;
+use std::process;
+use std::time::Duration;
+
+use verbatim_sync::{Amounts, Budget, Command, Live, Options};
+use verbatim_tests::frontend::{Call, Client, Frontend, LOCAL, bash};
+use verbatim_tests::lab::{Lab, Link};
+use verbatim_tests::{eventually, on_both_frontends, usage};
+
+on_both_frontends!(an_idle_call_does_not_poll, ten_thousand_mixed_calls_leak_nothing);
+
+fn alone(frontend: Frontend, test: impl FnOnce(&Client, &Path)) {
+    if let Some(lab) = std::env::var_os("VERBATIM_LAB") {
+        let lab = Path::new(&lab);
+        return test(&frontend.client(Options::new().ssh_config(lab.join("config"))), lab);
+    }
+    let lab = Lab::new();
+    lab.shell("install -m 666 /dev/null work/tally");
+    let port = lab.openssh("openssh", "");
+    lab.host("relayed", lab.relay(port, Link::default()).port, "");
+    let mut again = process::Command::new(std::env::current_exe().unwrap());
+    let ran = again
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env("VERBATIM_LAB", lab.path(""))
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    assert!(ran.status.success() && printed.contains("1 passed"), "{printed}");
+}
+
+fn an_idle_call_does_not_poll(frontend: Frontend) {
+    alone(frontend, |client, _| {
+        let calls = ["openssh", LOCAL]
+            .map(|host| client.start(host, bash("sleep 10").timeout(Duration::from_secs(60))));
+        calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+        // Long enough for idle workers to have left.
+        std::thread::sleep(Duration::from_secs(2));
+        let before = usage::switches(process::id());
+        std::thread::sleep(Duration::from_secs(3));
+        let woken = usage::switches(process::id()) - before;
+        assert!(woken <= 10, "woken {woken} times");
+        client.close();
+    });
+}
+
+#[test]
+fn a_thousand_calls_in_flight_need_no_threads_of_their_own() {
+    alone(Frontend::Async, |client, _| {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+        rustix::process::setrlimit(
+            rustix::process::Resource::Nofile,
+            rustix::process::Rlimit { current: limit.maximum, ..limit },
+        )
+        .unwrap();
+        let calls: Vec<_> = (0..1000)
+            .map(|index| {
+                client.start(["openssh", LOCAL][index % 2], Command::argv(["sleep", "300"]))
+            })
+            .collect();
+        calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+        let threads = usage::status(process::id(), "Threads");
+        assert!(threads < 40, "{threads} threads");
+        client.close();
+        assert!(calls.into_iter().all(|call| !call.wait().may_be_running()));
+    });
+}
+
+fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
+    alone(frontend, |client, lab| {
+        let (pid, tally) = (process::id(), lab.join("work/tally"));
+        let mut seed = 1_u64;
+        let mut roll = |sides: u64| {
+            seed = seed
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
+            (seed >> 33) % sides
+        };
+        // For each call that was waited for: whether it certainly ran, or certainly did not.
+        let mut claims = HashMap::new();
+        let mut batch = |client: &Client, numbers: std::ops::Range<u32>| {
+            let mut flying: VecDeque<(u32, Call)> = VecDeque::new();
+            for number in numbers {
+                let host = ["openssh", "relayed", LOCAL][roll(3) as usize];
+                let work = match roll(200) {
+                    0 if host == "relayed" => "~/relay cut; sleep 0.1",
+                    1 => "head -c 3000000 /dev/zero",
+                    _ => "echo out; echo err >&2",
+                };
+                let line = format!("echo {number} >> {}; {work}", tally.display());
+                let mut command = if host == LOCAL {
+                    Command::argv(["sh", "-c", &line])
+                } else {
+                    Command::shell(line)
+                };
+                flying.push_back((
+                    number,
+                    client.start(host, command.grace(Duration::from_millis(200))),
+                ));
+                let victim = roll(flying.len() as u64) as usize;
+                match roll(20) {
+                    0 => flying[victim].1.cancel(),
+                    1 => drop(flying.remove(victim)),
+                    _ => {}
+                }
+                let excess = flying.len().saturating_sub(16);
+                for (number, record) in
+                    flying.drain(..excess).map(|(number, call)| (number, call.wait()))
+                {
+                    claims.extend(
+                        (record.success() || record.retry_safe())
+                            .then(|| (number, record.success())),
+                    );
+                }
+            }
+        };
+
+        let warm = frontend.client(Options::new().ssh_config(lab.join("config")));
+        batch(&warm, 0..1500);
+        warm.close();
+        std::thread::sleep(Duration::from_secs(2));
+        let held = || {
+            [usage::descriptors(pid), usage::status(pid, "Threads") as usize, usage::children(pid)]
+        };
+        let (before, memory) = (held(), usage::status(pid, "RssAnon"));
+        batch(client, 1500..10_000);
+        let grown = usage::status(pid, "RssAnon").saturating_sub(memory);
+        client.close();
+        eventually(&format!("descriptors, threads and children are back to {before:?}"), || {
+            held().into_iter().zip(before).all(|(now, before)| now <= before)
+        });
+        // Allocators keep what a few floods at once have needed.
+        assert!(grown < 24 << 20, "memory grew by {grown} bytes");
+        assert_eq!(Budget::process().used(), Amounts { memory: 0, spool: 0 });
+
+        let mut ran = HashSet::new();
+        for number in std::fs::read_to_string(&tally).unwrap().lines() {
+            assert!(ran.insert(number.parse::<u32>().unwrap()), "call {number} ran twice");
+        }
+        assert!(
+            ran.len() > 8000 && claims.iter().all(|(number, &claim)| ran.contains(number) == claim)
+        );
+    });
+}

@@ -1,0 +1,253 @@
+//! The handle of a call: events, input, cancelling and dropping.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use verbatim_sync::{By, Command, Dispatch, Error, Kind, Lag, Limit, Live, StdinEnd, StreamName};
+use verbatim_tests::frontend::{Client, Frontend, LOCAL, bash};
+use verbatim_tests::lab::Lab;
+use verbatim_tests::{eventually, is_gone, noise, on_both_frontends};
+
+use crate::output;
+
+on_both_frontends!(
+    events_come_live_and_match_the_record,
+    a_slow_reader_gets_every_byte,
+    a_skipping_reader_is_told_what_it_missed,
+    unread_events_hold_up_neither_input_nor_the_record,
+    a_failing_source_cancels_and_is_no_eof,
+    cancelling_stops_the_command,
+    dropping_or_closing_stops_the_command,
+    cancelling_before_the_start_says_how_far_it_got,
+);
+
+fn everywhere(frontend: Frontend, test: impl Fn(&Client, &str)) {
+    let lab = Lab::new();
+    lab.openssh("openssh", "");
+    lab.dropbear("dropbear");
+    for host in ["openssh", "dropbear", LOCAL] {
+        test(&frontend.client(lab.options()), host);
+    }
+}
+
+fn events_come_live_and_match_the_record(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let call =
+            client.start(host, bash("printf ask >&2; read -r name; printf $name").pipe_stdin());
+        let event = |seq, stream, text: &str| {
+            Some(Live::Output { seq, stream, offset: 0, bytes: text.into() })
+        };
+        assert_eq!(call.next_event(), Some(Live::Started));
+        assert_eq!(call.next_event(), event(1, StreamName::Stderr, "ask"));
+        call.feed(&b"ada\n"[..]).unwrap();
+        assert_eq!(call.next_event(), event(2, StreamName::Stdout, "ada"));
+        assert_eq!(call.next_event(), None);
+        let order: Vec<_> = call.wait().events.iter().map(|it| (it.seq, it.stream)).collect();
+        assert_eq!(order, [(Some(1), StreamName::Stderr), (Some(2), StreamName::Stdout)]);
+    });
+}
+
+fn a_slow_reader_gets_every_byte(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        // The reader stalls for many grace periods, both before the exit and after it.
+        let input = noise(9 << 20);
+        let mut cat = Command::new("cat");
+        cat.input(input.clone())
+            .grace(Duration::from_millis(10))
+            .limit(StreamName::Stdout, Limit::new(0, 0));
+        let (call, mut received) = (client.start(host, cat), Vec::new());
+        while let Some(event) = call.next_event() {
+            if let Live::Output { bytes, offset, .. } = event {
+                assert_eq!(offset, received.len() as u64);
+                if offset >> 20 != (offset + bytes.len() as u64) >> 20 {
+                    std::thread::sleep(Duration::from_millis(100));
+                }
+                received.extend(bytes);
+            }
+        }
+        assert!(received == input, "{host}: {} bytes", received.len());
+        assert_eq!(call.wait().stdout.end, Some(verbatim_sync::StreamEnd::Eof));
+    });
+}
+
+fn a_skipping_reader_is_told_what_it_missed(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let call = client.start(host, bash("head -c 20M /dev/zero").lag(Lag::Skip));
+        eventually("the call ends unread", || call.is_finished());
+        let (mut next, mut missed) = (0, 0);
+        for event in std::iter::from_fn(|| call.next_event()) {
+            let range = match event {
+                Live::Output { offset, bytes, .. } => offset..offset + bytes.len() as u64,
+                Live::Missed { range, .. } => {
+                    missed += range.end - range.start;
+                    range
+                }
+                _ => continue,
+            };
+            assert_eq!(std::mem::replace(&mut next, range.end), range.start);
+        }
+        assert!(next == 20 << 20 && missed > 18 << 20, "{next} {missed}");
+        assert_eq!(call.wait().stdout.bytes().unwrap().len(), 20 << 20);
+    });
+}
+
+fn unread_events_hold_up_neither_input_nor_the_record(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let (call, input) = (client.start(host, Command::new("cat").pipe_stdin()), noise(16 << 20));
+        call.feed(&input[..]).unwrap();
+        assert!(call.wait().stdout.bytes().unwrap() == input);
+
+        let call = client.start(host, bash("head -c 16M /dev/zero"));
+        assert_eq!(call.next_event(), Some(Live::Started));
+        assert_eq!(output(call.wait()).len(), 16 << 20);
+    });
+}
+
+fn a_failing_source_cancels_and_is_no_eof(frontend: Frontend) {
+    struct Broken;
+
+    impl Read for Broken {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::other("the disk is on fire"))
+        }
+    }
+
+    everywhere(frontend, |client, host| {
+        let call = client.start(
+            host,
+            bash("echo ready; while read -r _; do :; done; echo committed").pipe_stdin(),
+        );
+        assert_eq!(call.next_text(), "ready\n");
+        assert!(call.feed(b"half\n".chain(Broken)).is_err());
+        let record = call.wait();
+        assert_eq!(
+            (record.termination.kind, &*record.stdout.data),
+            (Kind::Cancelled, &b"ready\n"[..])
+        );
+        assert_eq!(record.stdin.unwrap().end, StdinEnd::Failed);
+    });
+}
+
+fn cancelling_stops_the_command(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let call = client.start(host, bash("echo $$; exec sleep 300"));
+        let pid = call.next_text();
+        call.cancel();
+        let record = call.wait();
+        assert_eq!(record.to_string(), "was cancelled, then was killed by signal TERM");
+        assert_eq!(record.intervention.unwrap().by, By::Caller);
+        assert!(is_gone(&pid));
+    });
+}
+
+fn dropping_or_closing_stops_the_command(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let mut stubborn = bash("trap '' TERM; echo $$; exec sleep 300");
+        let call = client.start(host, stubborn.grace(Duration::from_secs(1)));
+        let pid = call.next_text();
+        drop(call);
+        assert!(!is_gone(&pid), "the drop waited for the grace period");
+        eventually("the dropped command is killed", || is_gone(&pid));
+
+        let call = client.start(host, bash("echo $$; exec sleep 300"));
+        let pid = call.next_text();
+        client.close();
+        assert!(is_gone(&pid));
+        assert_eq!(call.wait().intervention.unwrap().by, By::Dropped);
+    });
+}
+
+fn cancelling_before_the_start_says_how_far_it_got(frontend: Frontend) {
+    let lab = Lab::new();
+    lab.scripted("scripted");
+    let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    lab.host("mute", mute.local_addr().unwrap().port(), "");
+    let client = frontend.client(lab.options());
+
+    let call = client.start("mute", "true");
+    let (mut accepted, _) = mute.accept().unwrap();
+    call.cancel();
+    let record = call.wait();
+    assert_eq!((&record.termination.kind, record.retry_safe()), (&Kind::Cancelled, true));
+    accepted.read_to_end(&mut Vec::new()).expect("the abandoned login hangs up");
+
+    // A connection takes calls in order, so the first has been sent once the second has run.
+    let call = client.start("scripted", Command::shell("stall").grace(Duration::ZERO));
+    output(client.run("scripted", "status 0; close"));
+    call.cancel();
+    let record = call.wait();
+    assert_eq!(
+        (&record.termination.kind, &record.dispatch),
+        (&Kind::Cancelled, &Some(Dispatch::Sent))
+    );
+    assert!(record.may_be_running() && !record.retry_safe());
+}
+
+#[test]
+fn mistakes_are_errors_and_name_no_secret() {
+    let client = verbatim_sync::Client::with_options(Lab::new().options());
+    for command in [
+        Command::shell(""),
+        Command::shell("a\0b"),
+        Command::shell("x".repeat(40_000)),
+        Command::shell("true").env("TOKEN=hunter2", "").clone(),
+        Command::shell("true").env("TOKEN", "hunter2\0").clone(),
+    ] {
+        let error = client.run("host", command).unwrap_err();
+        assert!(matches!(&error, Error::Command(words) if !words.contains("hunter2")), "{error}");
+    }
+    for destination in [
+        "",
+        "-oProxyCommand=id",
+        "a b",
+        "$(id)",
+        "`id`@host",
+        "host:22",
+        "ssh://host:0",
+        "ssh://me:hunter2@host",
+    ] {
+        let error = client.run(destination, "true").unwrap_err();
+        assert!(
+            matches!(&error, Error::Destination(words) if !words.contains("hunter2")),
+            "{error}"
+        );
+    }
+    assert!(matches!(client.run_local("echo needs a shell"), Err(Error::Command(_))));
+    assert!(!format!("{:?}", Command::new("x").env("TOKEN", "hunter2")).contains("hunter2"));
+    client.close();
+    assert_eq!(client.run_local(Command::new("true")).unwrap_err(), Error::Closed);
+}
+
+#[test]
+fn a_helper_inherits_nothing_of_ours_and_finds_a_relative_program() {
+    let lab = Lab::new();
+    lab.openssh("openssh", "");
+    let client = verbatim_sync::Client::with_options(lab.options());
+    let inherited =
+        std::process::Command::new("sh").args(["-c", "ls /proc/self/fd"]).output().unwrap();
+    let _busy = client.start("openssh", "head -c 2M /dev/zero; sleep 5").unwrap();
+    output(client.run("openssh", "true").unwrap());
+    let ours =
+        client.run_local(Command::new("./sh").current_dir("/bin").args(["-c", "ls /proc/self/fd"]));
+    assert_eq!(
+        output(ours.unwrap()).lines().count(),
+        inherited.stdout.split(u8::is_ascii_whitespace).count() - 1
+    );
+}
+
+#[test]
+fn futures_are_send_run_under_tokio_and_cancel_when_dropped() {
+    let lab = Lab::new();
+    lab.openssh("openssh", "");
+    let client = verbatim_async::Client::with_options(lab.options());
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let pid_file = lab.path("work/pid");
+    let sleeper = tokio
+        .spawn(client.run("openssh", format!("echo $$ > {}; exec sleep 300", pid_file.display())));
+    while std::fs::read_to_string(&pid_file).unwrap_or_default().is_empty() {
+        assert_eq!(output(tokio.block_on(client.run("openssh", "echo hi")).unwrap()), "hi\n");
+    }
+    sleeper.abort();
+    assert!(tokio.block_on(sleeper).unwrap_err().is_cancelled());
+    eventually("the command is stopped", || is_gone(&lab.read("work/pid")));
+}

@@ -1,0 +1,9 @@
+use verbatim_tests::conformance::{check, through};
+use verbatim_tests::frontend::Frontend;
+use verbatim_tests::lab::Lab;
+
+#[test]
+fn both_frontends_conform_and_give_the_same_records() {
+    let lab = Lab::standard();
+    assert_eq!(check(&lab, through(Frontend::Blocking)), check(&lab, through(Frontend::Async)));
+}

@@ -1,0 +1,15 @@
+//! Both Rust frontends, against real servers.
+
+mod budget;
+mod calls;
+mod conformance;
+mod login;
+mod pool;
+
+use verbatim_sync::Record;
+
+/// The whole stdout of a record that must be a success.
+#[track_caller]
+fn output(record: Record) -> String {
+    record.check().unwrap_or_else(|error| panic!("{error}")).stdout.text().unwrap().into()
+}
