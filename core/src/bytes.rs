@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// How much a scan touches before it lets go. A multiple of 3, so that windows encode to base64
 /// independently, and of every page size.
-const WINDOW: usize = 3 << 18;
+pub(crate) const WINDOW: usize = 3 << 18;
 
 /// Where the contents of [`Bytes`] live: a vector, or a mapped spool file.
 pub trait Storage: AsRef<[u8]> + Send + Sync {
@@ -33,23 +33,42 @@ impl Bytes {
 
     /// Visits the bytes a window at a time, so that a large spool is never resident all at once.
     pub fn scan<E>(&self, mut visit: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let Some(storage) = &self.0 else { return Ok(()) };
+        let mut trail = Trail::default();
         for (index, window) in self.chunks(WINDOW).enumerate() {
             visit(window)?;
-            storage.release(index * WINDOW..index * WINDOW + window.len());
+            trail.pass(self, index * WINDOW + window.len());
         }
         Ok(())
     }
 
+    /// `edit` may replace the window at an offset with as many other bytes.
     pub(crate) fn scan_base64<E>(
         &self,
+        edit: impl Fn(usize, &[u8]) -> Option<Vec<u8>>,
         mut visit: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut encoded = vec![0; self.len().min(WINDOW).div_ceil(3) * 4];
+        let (mut encoded, mut offset) = (vec![0; self.len().min(WINDOW).div_ceil(3) * 4], 0);
         self.scan(|window| {
-            let length = base64().encode_slice(window, &mut encoded).expect("sized for a window");
-            visit(&encoded[..length])
+            let edited = edit(offset, window);
+            offset += window.len();
+            let length = base64().encode_slice(edited.as_deref().unwrap_or(window), &mut encoded);
+            visit(&encoded[..length.expect("sized for a window")])
         })
+    }
+}
+
+/// Lets go of the windows that a reader has left behind.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Trail {
+    released: usize,
+}
+
+impl Trail {
+    pub fn pass(&mut self, bytes: &Bytes, position: usize) {
+        let behind = position - position % WINDOW;
+        if let Some(storage) = bytes.0.as_ref().filter(|_| behind > self.released) {
+            storage.release(std::mem::replace(&mut self.released, behind)..behind);
+        }
     }
 }
 
@@ -105,7 +124,10 @@ impl Serialize for Bytes {
 
         impl fmt::Display for Base64<'_> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.scan_base64(|text| f.write_str(str::from_utf8(text).expect("base64")))
+                self.0.scan_base64(
+                    |_, _| None,
+                    |text| f.write_str(str::from_utf8(text).expect("base64")),
+                )
             }
         }
 

@@ -1,4 +1,4 @@
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
 /// Shows untrusted bytes on one line, so that they cannot move the cursor, restyle a terminal or
 /// reorder the text around them.
@@ -9,16 +9,25 @@ use std::fmt::{self, Display, Write};
 #[derive(Clone, Copy, Debug)]
 pub struct Escaped<'a>(pub &'a [u8]);
 
+impl Escaped<'_> {
+    /// Whether `character` is shown as an escape rather than as itself.
+    pub fn hides(character: char) -> bool {
+        character.is_control() || moves_text(character)
+    }
+}
+
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for chunk in self.0.utf8_chunks() {
-            for character in chunk.valid().chars() {
-                if character.is_ascii_control() {
-                    (character as u8).escape_ascii().fmt(f)?;
-                } else if character.is_control() || moves_text(character) {
-                    character.escape_unicode().fmt(f)?;
-                } else {
-                    f.write_char(character)?;
+            for run in chunk.valid().split_inclusive(Self::hides) {
+                let hidden = run.chars().next_back().filter(|&last| Self::hides(last));
+                f.write_str(&run[..run.len() - hidden.map_or(0, char::len_utf8)])?;
+                match hidden {
+                    Some(character) if character.is_ascii() => {
+                        (character as u8).escape_ascii().fmt(f)?
+                    }
+                    Some(character) => character.escape_unicode().fmt(f)?,
+                    None => {}
                 }
             }
             chunk.invalid().escape_ascii().fmt(f)?;

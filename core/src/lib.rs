@@ -32,14 +32,16 @@ mod open_enum;
 mod record;
 mod recorder;
 mod store;
+pub mod view;
 
 pub use bytes::{Bytes, Storage};
 pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Request, Signal};
 pub use escape::Escaped;
 pub use record::{
-    By, CheckError, CutBy, Dispatch, Event, Intervention, Keep, Kind, Mode, Order, Phase,
-    ReadError, Record, SpoolRef, Stdin, StdinEnd, Stream, StreamEnd, StreamError, StreamName, Tail,
-    Target, TargetKind, Termination, Text, TransportError, UnusedEvents, Version,
+    AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, Intervention, Keep,
+    Kind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef, Stdin, StdinEnd, Stream,
+    StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord, Termination,
+    Text, TransportError, UnusedEvents, Version,
 };
 pub use recorder::Recorder;
 pub use store::{Kept, MemoryStore, Ring};

@@ -122,6 +122,13 @@ impl Call {
         either!(self, call => call.events().recv().ok(), block_on(call.next_event()))
     }
 
+    pub fn until_started(&self) {
+        assert_eq!(
+            either!(self, call => call.next_event(), block_on(call.next_event())),
+            Some(Live::Started)
+        );
+    }
+
     /// The next output on either stream, as text.
     pub fn next_text(&self) -> String {
         match self.next_event().expect("there is more output") {

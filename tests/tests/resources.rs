@@ -6,12 +6,16 @@ use std::path::Path;
 use std::process;
 use std::time::Duration;
 
-use verbatim_sync::{Amounts, Budget, Command, Live, Options};
+use verbatim_sync::{Amounts, Budget, Command, Options};
 use verbatim_tests::frontend::{Call, Client, Frontend, LOCAL, bash};
 use verbatim_tests::lab::{Lab, Link};
 use verbatim_tests::{eventually, on_both_frontends, usage};
 
-on_both_frontends!(an_idle_call_does_not_poll, ten_thousand_mixed_calls_leak_nothing);
+on_both_frontends!(
+    an_idle_call_does_not_poll,
+    a_thousand_calls_in_flight_need_no_threads_of_their_own,
+    ten_thousand_mixed_calls_leak_nothing
+);
 
 fn alone(frontend: Frontend, test: impl FnOnce(&Client, &Path)) {
     if let Some(lab) = std::env::var_os("VERBATIM_LAB") {
@@ -36,7 +40,7 @@ fn an_idle_call_does_not_poll(frontend: Frontend) {
     alone(frontend, |client, _| {
         let calls = ["openssh", LOCAL]
             .map(|host| client.start(host, bash("sleep 10").timeout(Duration::from_secs(60))));
-        calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+        calls.iter().for_each(Call::until_started);
         // Long enough for idle workers to have left.
         std::thread::sleep(Duration::from_secs(2));
         let before = usage::switches(process::id());
@@ -47,9 +51,8 @@ fn an_idle_call_does_not_poll(frontend: Frontend) {
     });
 }
 
-#[test]
-fn a_thousand_calls_in_flight_need_no_threads_of_their_own() {
-    alone(Frontend::Async, |client, _| {
+fn a_thousand_calls_in_flight_need_no_threads_of_their_own(frontend: Frontend) {
+    alone(frontend, |client, _| {
         let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
         rustix::process::setrlimit(
             rustix::process::Resource::Nofile,
@@ -61,7 +64,7 @@ fn a_thousand_calls_in_flight_need_no_threads_of_their_own() {
                 client.start(["openssh", LOCAL][index % 2], Command::argv(["sleep", "300"]))
             })
             .collect();
-        calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+        calls.iter().for_each(Call::until_started);
         let threads = usage::status(process::id(), "Threads");
         assert!(threads < 40, "{threads} threads");
         client.close();

@@ -54,6 +54,8 @@ pub enum Message<'a> {
     Held(Hold),
     /// Someone wants the command stopped.
     Cancel(By),
+    /// A signal was also sent to the remote process group, by a command of its own.
+    GroupKill,
     /// Time passed.
     Tick,
 }

@@ -230,6 +230,7 @@ impl Capture {
                 self.stdin.end = StdinEnd::Failed;
                 self.cancel(now, By::Caller, emit);
             }
+            Message::GroupKill => self.intervention.iter_mut().for_each(|it| it.group_kill = true),
             Message::Held(hold) => self.hold = hold,
             Message::Cancel(by) => self.cancel(now, by, emit),
         }
@@ -310,7 +311,8 @@ impl Capture {
 
     fn stop(&mut self, now: Duration, by: By, emit: Emit<'_, '_>) {
         let phase = self.phase.clone();
-        self.intervention = Some(Intervention { by, phase, signals: Vec::new(), closed: false });
+        self.intervention =
+            Some(Intervention { by, phase, signals: Vec::new(), closed: false, group_kill: false });
         match self.state {
             State::Preparing => self.terminate(now, StreamEnd::NotOpened, emit),
             // What a remote command left behind is not ours to signal.

@@ -43,6 +43,7 @@ impl Capture {
         Record {
             version: Version,
             mode: Mode::Structured,
+            derived: None,
             id: request.id,
             command: request.command,
             argv: request.argv,

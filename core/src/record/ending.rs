@@ -179,4 +179,7 @@ pub struct Intervention {
     pub signals: Vec<String>,
     /// Whether the channel or the pipes really closed.
     pub closed: bool,
+    /// True if each signal was also sent to the remote process group, by running `kill` there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub group_kill: bool,
 }

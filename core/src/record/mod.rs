@@ -1,24 +1,29 @@
 //! The record, version 1. A field that may be unknown is an `Option`.
 
+mod derived;
 mod ending;
 mod event;
 mod read;
 mod request;
 mod stream;
 mod summary;
+mod terminal;
 mod version;
 mod write;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use derived::{Derived, Masked};
 pub use ending::{By, Dispatch, Intervention, Kind, Phase, Termination, TransportError};
 pub use event::{Event, Order, UnusedEvents};
 pub use read::ReadError;
 pub use request::{Stdin, StdinEnd, Target, TargetKind, Text};
 pub use stream::{CutBy, Keep, SpoolRef, Stream, StreamEnd, StreamError, StreamName, Tail};
 pub use summary::CheckError;
+pub use terminal::{AnyRecord, Dimensions, TerminalRecord};
 pub use version::{Mode, Version};
+pub(crate) use write::collect;
 
 /// What happened when a command ran: its two streams, their observed order, what was cut, and how
 /// it ended. Unknown is null.
@@ -31,6 +36,9 @@ pub struct Record {
     /// Which kind of record this is.
     #[serde(default)]
     pub mode: Mode,
+    /// Present if this is not the original record, but was made from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Derived>,
     /// The call's unique name.
     pub id: Option<String>,
     /// The caller's shell line, if the command was given as one.

@@ -5,7 +5,9 @@ use std::convert::Infallible;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{Dispatch, Kind, Record, SpoolRef, StreamName, UnusedEvents, Version};
+use super::{
+    AnyRecord, Dispatch, Kind, Record, SpoolRef, StreamName, TerminalRecord, UnusedEvents, Version,
+};
 use crate::{Bytes, Escaped};
 
 /// Why a record cannot be loaded.
@@ -18,6 +20,9 @@ pub enum ReadError {
     /// It is not JSON, or not of a record's shape.
     #[error("not a valid record: {}", Escaped(.0.to_string().as_bytes()))]
     Malformed(serde_json::Error),
+    /// It is a terminal's, where a record with separate streams is needed.
+    #[error("this is a terminal's record, in which stdout and stderr are not separate")]
+    Terminal,
     /// Its facts cannot all be true.
     #[error("the record contradicts itself: {0}")]
     Contradictory(&'static str),
@@ -44,23 +49,30 @@ impl Record {
     /// checked against the recorded length and digest.
     pub fn from_json_with_spools(
         json: &[u8],
+        open: impl FnMut(&str) -> Result<Bytes, String>,
+    ) -> Result<Self, ReadError> {
+        match AnyRecord::from_json_with_spools(json, open)? {
+            AnyRecord::Structured(record) => Ok(record),
+            AnyRecord::Terminal(_) => Err(ReadError::Terminal),
+        }
+    }
+
+    fn complete(
+        mut self,
         mut open: impl FnMut(&str) -> Result<Bytes, String>,
     ) -> Result<Self, ReadError> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let mut record: Self =
-            serde_json::from_slice(json).map_err(|error| blame_version(json, error))?;
-        record.check_ending().map_err(ReadError::Contradictory)?;
-        for stream in [&mut record.stdout, &mut record.stderr] {
+        self.check_ending().map_err(ReadError::Contradictory)?;
+        for stream in [&mut self.stdout, &mut self.stderr] {
             if let Some(spool) = &stream.spool {
                 stream.data = load_spool(spool, &mut open)
                     .map_err(|problem| ReadError::Spool { name: spool.name.clone(), problem })?;
             }
         }
-        if let Err(reason) = record.check_events() {
-            let events = std::mem::take(&mut record.events);
-            record.unused_events = Some(UnusedEvents { reason, events });
+        if let Err(reason) = self.check_events() {
+            let events = std::mem::take(&mut self.events);
+            self.unused_events = Some(UnusedEvents { reason, events });
         }
-        Ok(record)
+        Ok(self)
     }
 
     fn check_ending(&self) -> Result<(), &'static str> {
@@ -116,15 +128,32 @@ impl Record {
     }
 }
 
-/// A later version may have any shape, so its number is the better explanation of a failure.
-fn blame_version(json: &[u8], error: serde_json::Error) -> ReadError {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
+impl AnyRecord {
+    /// As [`Record::from_json_with_spools`], for a record of either mode.
+    pub fn from_json_with_spools(
+        json: &[u8],
+        open: impl FnMut(&str) -> Result<Bytes, String>,
+    ) -> Result<Self, ReadError> {
+        #[derive(Default, Deserialize)]
+        struct Heading {
+            version: Option<u64>,
+            mode: Option<String>,
+        }
 
-    let stated = serde_json::from_slice::<Versioned>(json).ok();
-    stated.and_then(|it| Version::try_from(it.version).err()).unwrap_or(ReadError::Malformed(error))
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        let error = match serde_json::from_slice::<Record>(json) {
+            Ok(record) => return record.complete(open).map(Self::Structured),
+            Err(error) => error,
+        };
+        // Another version or mode may have any shape, so it is the better explanation of a failure.
+        let heading: Heading = serde_json::from_slice(json).unwrap_or_default();
+        heading.version.map(Version::try_from).transpose()?;
+        if heading.mode.as_deref() != Some("terminal") {
+            return Err(ReadError::Malformed(error));
+        }
+        let (record, dimensions) = super::terminal::parse(json).map_err(ReadError::Malformed)?;
+        Ok(Self::Terminal(TerminalRecord::new(record.complete(open)?, dimensions)))
+    }
 }
 
 fn load_spool(
@@ -133,6 +162,12 @@ fn load_spool(
 ) -> Result<Bytes, String> {
     if matches!(&*spool.name, "" | "." | "..") || spool.name.contains(['/', '\\', '\0']) {
         return Err("it is not a bare file name".into());
+    }
+    // Anyone can write a record, and knowing a file's digest must not be enough to have it shown.
+    if !spool.name.starts_with("c_")
+        || !StreamName::BOTH.iter().any(|it| spool.name.ends_with(&format!(".{it}")))
+    {
+        return Err("it is not named as a spool is, c_….stdout or c_….stderr".into());
     }
     let data = open(&spool.name)?;
     if data.len() as u64 != spool.length {

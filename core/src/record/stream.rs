@@ -204,6 +204,13 @@ impl Stream {
         }
     }
 
+    /// The head and then any tail, each with its offset.
+    pub fn segments(&self) -> impl Iterator<Item = (u64, &Bytes)> {
+        [(0, &self.data)]
+            .into_iter()
+            .chain(self.tail.as_ref().map(|tail| (tail.offset, &tail.data)))
+    }
+
     /// The bytes at `range`, such as an event's, if all of them were kept.
     pub fn get(&self, range: Range<u64>) -> Option<&[u8]> {
         let [_, tail] = self.retained_ranges()?;

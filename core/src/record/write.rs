@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Record;
+use super::{Record, StreamName};
 use crate::Bytes;
 
 /// Quotes inside JSON strings are escaped, so this can only be a field of ours.
@@ -11,36 +11,59 @@ const EMPTY_PAYLOAD: &[u8] = br#""data":"""#;
 impl Record {
     /// Writes the record as one line of JSON, without the line's end. Memory use does not depend
     /// on the size of the streams.
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        // A JSON serializer would search the base64 for characters to escape, at a fraction of the
-        // encoder's speed. So it writes everything else, and the payloads are spliced in.
-        let mut outline = self.clone();
-        let payloads = outline.take_payloads();
-        let outline = serde_json::to_vec(&outline)?;
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        self.write_spliced(out, serde_json::to_vec, |_, _, _| None)
+    }
+
+    /// A JSON serializer would search the base64 for characters to escape, at a fraction of the
+    /// encoder's speed. So `outline` writes everything else, and the payloads are spliced in.
+    /// `edit` may replace the bytes at an offset of a stream with as many others.
+    pub(crate) fn write_spliced(
+        &self,
+        mut out: impl Write,
+        outline: impl FnOnce(&Self) -> serde_json::Result<Vec<u8>>,
+        edit: impl Fn(StreamName, u64, &[u8]) -> Option<Vec<u8>>,
+    ) -> io::Result<()> {
+        let outline = outline(&self.outline())?;
+        let payloads = StreamName::BOTH.into_iter().flat_map(|name| {
+            let stream = self.stream(name);
+            let inline = stream.segments().skip(stream.spool.is_some().into());
+            inline.map(move |(offset, bytes)| (name, offset, bytes))
+        });
         let mut written = 0;
-        for (found, payload) in memchr::memmem::find_iter(&outline, EMPTY_PAYLOAD).zip(payloads) {
+        for (found, (name, start, bytes)) in
+            memchr::memmem::find_iter(&outline, EMPTY_PAYLOAD).zip(payloads)
+        {
             let closing_quote = found + EMPTY_PAYLOAD.len() - 1;
             out.write_all(&outline[written..closing_quote])?;
-            payload.scan_base64(|text| out.write_all(text))?;
+            bytes.scan_base64(
+                |at, window| edit(name, start + at as u64, window),
+                |text| out.write_all(text),
+            )?;
             written = closing_quote;
         }
         out.write_all(&outline[written..])
     }
 
-    /// The record as one line of JSON.
-    pub fn to_json(&self) -> String {
-        let mut json = Vec::new();
-        self.write_json(&mut json).expect("a vector accepts every write");
-        String::from_utf8(json).expect("JSON is UTF-8")
+    /// The record with every `data` emptied and every count left as it was.
+    pub(crate) fn outline(&self) -> Self {
+        let mut outline = self.clone();
+        for stream in [&mut outline.stdout, &mut outline.stderr] {
+            stream.data = Bytes::default();
+            stream.tail.iter_mut().for_each(|tail| tail.data = Bytes::default());
+        }
+        outline
     }
 
-    /// Empties each `data` that is written inline, and returns them in the order of writing.
-    fn take_payloads(&mut self) -> Vec<Bytes> {
-        let mut payloads = Vec::new();
-        for stream in [&mut self.stdout, &mut self.stderr] {
-            payloads.extend(stream.spool.is_none().then(|| std::mem::take(&mut stream.data)));
-            payloads.extend(stream.tail.as_mut().map(|tail| std::mem::take(&mut tail.data)));
-        }
-        payloads
+    /// The record as one line of JSON.
+    pub fn to_json(&self) -> String {
+        collect(|json| self.write_json(json))
     }
+}
+
+/// What `write` writes, which must be text.
+pub(crate) fn collect(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
+    let mut text = Vec::new();
+    write(&mut text).expect("a vector accepts every write");
+    String::from_utf8(text).expect("it is UTF-8")
 }

@@ -150,10 +150,11 @@ fn a_spool_must_be_the_recorded_file() {
         let json = edited(full(), "/stdout", stdout).to_string();
         Record::from_json_with_spools(json.as_bytes(), |_| Ok(contents.to_vec().into()))
     };
-    assert_eq!(open("a.stdout", b"abc").unwrap().stdout.text().unwrap(), "abc");
+    assert_eq!(open("c_a.stdout", b"abc").unwrap().stdout.text().unwrap(), "abc");
     for (name, contents, cause) in [
-        ("a.stdout", &b"abd"[..], "altered"),
-        ("a.stdout", b"ab", "2 bytes"),
+        ("c_a.stdout", &b"abd"[..], "altered"),
+        ("c_a.stdout", b"ab", "2 bytes"),
+        ("id_rsa", b"abc", "not named as a spool"),
         ("../a.stdout", b"abc", "bare file name"),
     ] {
         let error = open(name, contents).unwrap_err().to_string();

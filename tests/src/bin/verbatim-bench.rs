@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 use verbatim_core::{Message, Policy, Recorder};
-use verbatim_sync::{Command, Destination, Limit, Live, Options, StreamName};
-use verbatim_tests::frontend::{Frontend, LOCAL};
+use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
+use verbatim_tests::frontend::{Call, Frontend, LOCAL};
 use verbatim_tests::usage;
 
 fn main() {
@@ -60,7 +60,7 @@ fn main() {
             let before = memory();
             let calls: Vec<_> =
                 (0..amount).map(|_| client.start(&host, "exec sleep 300")).collect();
-            calls.iter().for_each(|call| assert_eq!(call.next_event(), Some(Live::Started)));
+            calls.iter().for_each(Call::until_started);
             let (bytes, threads) =
                 ((memory() - before) / amount as u64, usage::status(std::process::id(), "Threads"));
             println!(r#"{{"bytes": {bytes}, "threads": {threads}}}"#);

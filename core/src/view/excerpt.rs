@@ -1,0 +1,135 @@
+//! The record as text for an agent, within a budget.
+
+use std::fmt::Write;
+
+use super::{View, character_start, lines};
+use crate::{Escaped, Stream, StreamEnd, StreamName};
+
+/// How many bytes of each stream an excerpt shows. Escapes can at most double that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budgets {
+    /// Three quarters from its start and one from its end. 16 KiB by default.
+    pub stdout: usize,
+    /// From its end. 4 KiB by default.
+    pub stderr: usize,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self { stdout: 16 << 10, stderr: 4 << 10 }
+    }
+}
+
+/// Puts `| ` in front of every line, and escapes whatever else could start one. Nothing of ours
+/// starts that way, so output can neither close its block nor pose as a marker.
+pub fn quote_lines(bytes: &[u8]) -> String {
+    let mut quoted = String::new();
+    for line in lines::split(0, bytes) {
+        quoted += if line.bytes.is_empty() { "|" } else { "| " };
+        for (index, cell) in line.bytes.split(|&byte| byte == b'\t').enumerate() {
+            let _ = write!(quoted, "{}{}", if index > 0 { "\t" } else { "" }, Escaped(cell));
+        }
+        quoted.push('\n');
+    }
+    quoted
+}
+
+/// As much of one end of `bytes` as fits `budget`, with its quoted form.
+fn fit(bytes: &[u8], budget: usize, from_the_end: bool) -> (usize, String) {
+    let mut length = budget.min(bytes.len());
+    loop {
+        let part = match bytes.len() - length {
+            start if from_the_end => {
+                &bytes[(start..bytes.len())
+                    .take(4)
+                    .find(|&it| character_start(bytes, it) == it)
+                    .unwrap_or(start)..]
+            }
+            _ => &bytes[..character_start(bytes, length)],
+        };
+        let quoted = quote_lines(part);
+        if quoted.len() <= budget.saturating_mul(2).saturating_add(8) {
+            return (part.len(), quoted);
+        }
+        length = (length * budget * 2 / quoted.len()).min(length - 1);
+    }
+}
+
+impl View<'_> {
+    /// The machine's fields, then each stream in a block of its own. The cost does not depend on
+    /// the size of the streams.
+    pub fn excerpt(&self, budgets: Budgets) -> String {
+        let (record, mut text) = (self.record, String::new());
+        let mut field = |name: &str, value: Option<String>| {
+            let _ = writeln!(
+                text,
+                "{name}: {}",
+                Escaped(value.as_deref().unwrap_or("null").as_bytes())
+            );
+        };
+        field("call_id", record.id.clone());
+        field("termination", Some(record.termination.kind.to_string()));
+        field("exit_status", record.termination.exit_status.map(|it| it.to_string()));
+        field(
+            "exit_signal",
+            record.termination.exit_signal.as_ref().map(|name| name.chars().take(64).collect()),
+        );
+        field("may_be_running", Some(record.may_be_running().to_string()));
+        field("retry_safe", Some(record.retry_safe().to_string()));
+        field("duration_ms", record.duration_ms.map(|it| it.to_string()));
+        field(
+            "outcome",
+            Some(format!("{}: the command {record}", self.verdict()).chars().take(1024).collect()),
+        );
+        if let Some(derived) = &record.derived {
+            field("derived", Some(derived.kind.clone()));
+        }
+        text + &self.blocks(budgets)
+    }
+
+    /// The part of the [`excerpt`](Self::excerpt) that follows the machine's fields.
+    pub fn blocks(&self, budgets: Budgets) -> String {
+        let block = |(name, stream)| {
+            block(self.label(name), name, stream, [budgets.stdout, budgets.stderr][name])
+        };
+        self.streams().map(block).collect()
+    }
+}
+
+fn block(label: &str, name: StreamName, stream: &Stream, budget: usize) -> String {
+    let data = &stream.data[..];
+    let whole = Some(fit(data, budget, false))
+        .filter(|(length, _)| !stream.truncated && *length == data.len());
+    let mut text = format!("[{label}]\n");
+    if let Some((_, quoted)) = whole {
+        text += &quoted;
+    } else {
+        // The end of the stream, if that was kept.
+        let end = stream
+            .tail
+            .as_ref()
+            .map_or(if stream.truncated { &[][..] } else { data }, |tail| &tail.data);
+        let share = if name == StreamName::Stdout { budget / 4 } else { budget };
+        let share = share.max(budget.saturating_sub(data.len())).min(end.len());
+        let ((first, head), (last, tail)) =
+            (fit(data, budget - share, false), fit(end, share, true));
+        let kept = match (first, last) {
+            _ if stream.retained_ranges().is_none() => {
+                format!("{first} bytes, from an unknown place,")
+            }
+            (0, 0) => "0".into(),
+            (0, _) => format!("last {last}"),
+            (_, 0) => format!("first {first}"),
+            _ => format!("first {first} and last {last}"),
+        };
+        let seen = stream.bytes_seen.or((!stream.truncated).then_some(stream.bytes_retained));
+        let seen = seen.map_or("an unknown number of".into(), |seen| seen.to_string());
+        text += &format!("{head}[{label} truncated: kept {kept} of {seen} bytes]\n{tail}");
+    }
+    match &stream.end {
+        Some(StreamEnd::Eof) => text + &format!("[end of {label}]\n"),
+        Some(StreamEnd::NotOpened) => format!("[{label} was never opened]\n"),
+        Some(end) => text + &format!("[{label} {end}: more may have followed]\n"),
+        None => text + &format!("[end of {label}, which was not seen to close]\n"),
+    }
+}

@@ -1,0 +1,80 @@
+//! Ways to read a record. None changes it, and none holds a spooled stream in memory.
+
+mod adapter;
+mod excerpt;
+mod frames;
+mod lines;
+mod redact;
+mod rows;
+mod search;
+mod status;
+mod transcript;
+
+use std::io::{self, Write};
+
+pub use adapter::{Adapter, Cause, ParseError};
+pub use excerpt::{Budgets, quote_lines};
+pub use frames::{Frame, FrameError, Framer, Framing};
+pub use lines::{Decoder, Line, LineBuffer};
+pub use redact::{Redaction, TooManyMatches};
+pub use rows::Row;
+pub use search::{Hit, Pattern, PatternError};
+pub use status::Verdict;
+
+use crate::{Dimensions, Record, Stream, StreamName};
+
+/// A record of either mode, to be read by a person or an agent.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    /// A terminal's one stream stands in for stdout.
+    pub(crate) record: &'a Record,
+    pub(crate) terminal: Option<Dimensions>,
+}
+
+impl Record {
+    /// The ways to read it.
+    pub fn view(&self) -> View<'_> {
+        View { record: self, terminal: None }
+    }
+}
+
+impl<'a> View<'a> {
+    /// The size of the terminal, if the record is of one.
+    pub fn terminal(&self) -> Option<Dimensions> {
+        self.terminal
+    }
+
+    /// The streams that the record has. A terminal's one goes by [`StreamName::Stdout`].
+    pub fn streams(&self) -> impl Iterator<Item = (StreamName, &'a Stream)> + use<'a> {
+        let (record, count) = (self.record, if self.terminal.is_some() { 1 } else { 2 });
+        StreamName::BOTH.into_iter().take(count).map(|name| (name, record.stream(name)))
+    }
+
+    /// What to call a stream: `stdout`, `stderr` or `terminal`.
+    pub fn label(&self, stream: StreamName) -> &'static str {
+        if self.terminal.is_some() { "terminal" } else { ["stdout", "stderr"][stream] }
+    }
+
+    /// Writes the record as one line of JSON.
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        self.record.write_spliced(out, |outline| self.shape(outline), |_, _, _| None)
+    }
+
+    /// The record's JSON with every `data` emptied: all of its facts, and none of its bytes.
+    pub fn outline_json(&self) -> Vec<u8> {
+        self.shape(&self.record.outline()).expect("a record is JSON")
+    }
+
+    /// The facts of the record, for code that serves both modes alike.
+    #[doc(hidden)]
+    pub fn facts(&self) -> &'a Record {
+        self.record
+    }
+}
+
+/// The start of the character that `position` falls in, so that a cut there splits none.
+fn character_start(bytes: &[u8], position: usize) -> usize {
+    let starts_one = |at: &usize| bytes.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    let start = (position.saturating_sub(3)..=position).rev().find(starts_one);
+    start.filter(|&at| at == position || bytes[at] >= 0xc0).unwrap_or(position)
+}

@@ -1,0 +1,151 @@
+//! A copy of a record with secrets overwritten.
+
+use std::io::{self, Write};
+
+use super::{Pattern, View};
+use crate::record::collect;
+use crate::{Bytes, Derived, Dimensions, Masked, Record, StreamName, Target};
+
+const MAX_MASKS: usize = 1 << 20;
+
+/// A redaction that would need more than a million separate masks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the patterns match in more than {MAX_MASKS} separate places; make them narrower")]
+pub struct TooManyMatches;
+
+/// A record with every match overwritten by as many `*`, so that all offsets stay true. It can only
+/// be written out; the result loads as a record that is marked as derived.
+pub struct Redaction {
+    /// Its streams still hold the original bytes.
+    record: Record,
+    terminal: Option<Dimensions>,
+}
+
+impl View<'_> {
+    /// Overwrites what `patterns` match: in the streams, across chunks and events, and in the
+    /// command, the target and the messages. A secret that a gap has cut may no longer match.
+    pub fn redact(&self, patterns: &[Pattern]) -> Result<Redaction, TooManyMatches> {
+        let mut record = self.record.clone();
+        let Derived { mut masked, mut fields, .. } = record.derived.take().unwrap_or(Derived {
+            kind: String::new(),
+            masked: Vec::new(),
+            fields: Vec::new(),
+        });
+        for hit in patterns.iter().flat_map(|pattern| self.search(pattern)) {
+            add(&mut masked, Masked { stream: hit.stream, offset: hit.offset, length: hit.length });
+            if masked.len() > MAX_MASKS {
+                return Err(TooManyMatches);
+            }
+        }
+        masked.sort_by_key(|mask| (mask.stream as u8, mask.offset));
+        let masked = masked.into_iter().fold(Vec::new(), |mut merged, mask| {
+            add(&mut merged, mask);
+            merged
+        });
+
+        let mut scrub = |field: &str, text: &[u8]| {
+            let (original, mut text) = (Bytes::from(text.to_vec()), text.to_vec());
+            patterns
+                .iter()
+                .flat_map(|pattern| pattern.find(&original))
+                .for_each(|range| text[range].fill(b'*'));
+            if text != *original && !fields.iter().any(|known| known == field) {
+                fields.push(field.into());
+            }
+            text
+        };
+        let words = record.argv.iter_mut().flatten().map(|word| ("argv", word));
+        for (field, text) in [("command", &mut record.command), ("cwd", &mut record.cwd)]
+            .into_iter()
+            .filter_map(|(field, text)| Some((field, text.as_mut()?)))
+            .chain(words)
+        {
+            *text = scrub(field, text.as_bytes())[..].into();
+        }
+        for (field, text) in strings(&mut record) {
+            *text = String::from_utf8_lossy(&scrub(field, text.as_bytes())).into_owned();
+        }
+        // A digest would let someone test guesses, and a spool is the original.
+        for stream in [&mut record.stdout, &mut record.stderr] {
+            (stream.sha256, stream.spool) = (None, None);
+        }
+        record.derived = Some(Derived { kind: "redaction".into(), masked, fields });
+        Ok(Redaction { record, terminal: self.terminal })
+    }
+}
+
+/// Adds `mask`, joined to the last one if they touch.
+fn add(masks: &mut Vec<Masked>, mask: Masked) {
+    let end = |mask: &Masked| mask.offset.saturating_add(mask.length);
+    match masks.last_mut() {
+        Some(last)
+            if last.stream == mask.stream && (last.offset..=end(last)).contains(&mask.offset) =>
+        {
+            last.length = end(last).max(end(&mask)) - last.offset;
+        }
+        _ => masks.push(mask),
+    }
+}
+
+/// The text fields that came from a caller or a server.
+fn strings(record: &mut Record) -> Vec<(&'static str, &mut String)> {
+    fn of_target(target: &mut Target) -> Vec<&mut String> {
+        let own = [&mut target.alias, &mut target.user, &mut target.host, &mut target.host_key];
+        own.into_iter().flatten().chain(target.jumps.iter_mut().flat_map(of_target)).collect()
+    }
+
+    let ending = [&mut record.termination.exit_signal, &mut record.termination.signal_message];
+    let error = record
+        .transport_error
+        .iter_mut()
+        .flat_map(|it| it.diagnostics.iter_mut().chain([&mut it.message]));
+    (record.target.iter_mut().flat_map(of_target).map(|text| ("target", text)))
+        .chain(record.env_names.iter_mut().flatten().map(|text| ("env_names", text)))
+        .chain(ending.into_iter().flatten().map(|text| ("termination", text)))
+        .chain(error.map(|text| ("transport_error", text)))
+        .collect()
+}
+
+impl Redaction {
+    /// What was overwritten.
+    pub fn derived(&self) -> &Derived {
+        self.record.derived.as_ref().expect("set by `redact`")
+    }
+
+    /// Writes the copy as one line of JSON, with its streams inline.
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        let view = View { record: &self.record, terminal: self.terminal };
+        self.record.write_spliced(
+            out,
+            |outline| view.shape(outline),
+            |stream, offset, bytes| self.mask(stream, offset, bytes),
+        )
+    }
+
+    /// The copy as one line of JSON.
+    pub fn to_json(&self) -> String {
+        collect(|json| self.write_json(json))
+    }
+
+    fn mask(&self, stream: StreamName, offset: u64, window: &[u8]) -> Option<Vec<u8>> {
+        let (masks, mut copy) = (&self.derived().masked, None);
+        let index = |at: u64| at.saturating_sub(offset).min(window.len() as u64) as usize;
+        let end = |mask: &Masked| mask.offset.saturating_add(mask.length);
+        let first =
+            masks.partition_point(|mask| (mask.stream as u8, end(mask)) <= (stream as u8, offset));
+        for mask in masks[first..]
+            .iter()
+            .take_while(|it| it.stream == stream && index(it.offset) < window.len())
+        {
+            copy.get_or_insert_with(|| window.to_vec())[index(mask.offset)..index(end(mask))]
+                .fill(b'*');
+        }
+        copy
+    }
+}
+
+impl std::fmt::Debug for Redaction {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Redaction").field(self.derived()).finish()
+    }
+}

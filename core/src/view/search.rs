@@ -1,0 +1,160 @@
+//! Finding bytes in what was kept.
+
+use std::ops::Range;
+
+use regex_automata::util::syntax;
+use regex_automata::{Input, meta};
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use super::View;
+use crate::bytes::{Trail, WINDOW};
+use crate::{Bytes, Event, StreamName};
+
+/// A regular expression over bytes, in the syntax of the `regex` crate. `^` and `$` match at lines.
+/// Searching takes linear time.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    regex: meta::Regex,
+    longest: Option<usize>,
+    spans_lines: bool,
+}
+
+/// Why a pattern cannot be used. The pattern is left out, since it may be a secret to redact.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("invalid pattern: {0}")]
+pub struct PatternError(String);
+
+/// A match. It may span events, and never spans a gap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Its stream.
+    pub stream: StreamName,
+    /// Its first byte. Counted from the start of `data`, if the record does not say where that lay.
+    pub offset: u64,
+    /// Its size in bytes.
+    pub length: u64,
+    /// The event in which it starts, if that was kept.
+    pub seq: Option<u64>,
+}
+
+impl Pattern {
+    /// A regular expression. `(?i)` ignores case, and `(?-u:\xff)` is a byte.
+    pub fn regex(pattern: &str) -> Result<Self, PatternError> {
+        let config = syntax::Config::new().utf8(false).multi_line(true).crlf(true);
+        let hir = syntax::parse_with(pattern, &config).map_err(|error| match error {
+            regex_syntax::Error::Parse(error) => {
+                PatternError(format!("{} at character {}", error.kind(), error.span().start.column))
+            }
+            regex_syntax::Error::Translate(error) => PatternError(error.kind().to_string()),
+            _ => PatternError("it cannot be parsed".into()),
+        })?;
+        if hir.properties().maximum_len() == Some(0) {
+            return Err(PatternError("it matches no bytes".into()));
+        }
+        let regex = meta::Builder::new()
+            .configure(meta::Config::new().utf8_empty(false))
+            .build_from_hir(&hir);
+        let regex = regex.map_err(|_| PatternError("it is too large".into()))?;
+        Ok(Self {
+            regex,
+            longest: hir.properties().maximum_len(),
+            spans_lines: takes_a_newline(&hir),
+        })
+    }
+
+    /// The expression that matches exactly `text`.
+    pub fn escape(text: &str) -> String {
+        regex_syntax::escape(text)
+    }
+
+    /// The matches in `bytes`, a window at a time where the pattern allows it.
+    pub(super) fn find<'a>(&'a self, bytes: &'a Bytes) -> impl Iterator<Item = Range<usize>> + 'a {
+        // Matches that start before `window_end` are all found by searching up to `reach`.
+        let (mut at, mut window_end, mut reach, mut trail) = (0, 0, 0, Trail::default());
+        std::iter::from_fn(move || {
+            while at < bytes.len() {
+                if at >= window_end {
+                    trail.pass(bytes, at);
+                    window_end = (at + 4 * WINDOW).min(bytes.len());
+                    reach = match self.longest {
+                        Some(longest) => window_end.saturating_add(longest).min(bytes.len()),
+                        None => {
+                            let newline = (!self.spans_lines)
+                                .then(|| memchr::memchr(b'\n', &bytes[window_end..]));
+                            window_end =
+                                newline.flatten().map_or(bytes.len(), |length| window_end + length);
+                            window_end
+                        }
+                    };
+                }
+                match self
+                    .regex
+                    .search(&Input::new(&**bytes).range(at..reach))
+                    .filter(|it| it.start() < window_end)
+                {
+                    Some(found) if found.is_empty() => at = found.end() + 1,
+                    Some(found) => {
+                        at = found.end();
+                        return Some(found.range());
+                    }
+                    None => at = window_end,
+                }
+            }
+            None
+        })
+    }
+}
+
+fn takes_a_newline(hir: &Hir) -> bool {
+    match hir.kind() {
+        HirKind::Literal(literal) => literal.0.contains(&b'\n'),
+        HirKind::Class(Class::Unicode(class)) => {
+            class.iter().any(|it| (it.start()..=it.end()).contains(&'\n'))
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            class.iter().any(|it| (it.start()..=it.end()).contains(&b'\n'))
+        }
+        kind => kind.subs().iter().any(takes_a_newline),
+    }
+}
+
+impl<'a> View<'a> {
+    /// The matches in stdout, then those in stderr.
+    pub fn search(&self, pattern: &'a Pattern) -> impl Iterator<Item = Hit> + use<'a> {
+        let view = *self;
+        self.streams().flat_map(move |(stream, _)| view.search_in(stream, pattern))
+    }
+
+    /// The matches in one stream.
+    pub fn search_in(
+        &self,
+        stream: StreamName,
+        pattern: &'a Pattern,
+    ) -> impl Iterator<Item = Hit> + use<'a> {
+        let events: Vec<&Event> =
+            self.record.events.iter().filter(|event| event.stream == stream).collect();
+        let found = self.record.stream(stream).segments().flat_map(|(base, bytes)| {
+            pattern.find(bytes).map(move |range| (base + range.start as u64, range.len() as u64))
+        });
+        found.map(move |(offset, length)| {
+            let event = events.get(events.partition_point(|event| event.range().end <= offset));
+            Hit { stream, offset, length, seq: event.and_then(|event| event.seq) }
+        })
+    }
+
+    /// A hit with up to `reach` bytes of its line on each side, and at most `reach` of itself.
+    pub fn context(&self, hit: &Hit, reach: usize) -> &'a [u8] {
+        let segments = self.record.stream(hit.stream).segments();
+        let Some((base, bytes)) = segments.filter(|it| it.0 <= hit.offset).last() else {
+            return &[];
+        };
+        let start = ((hit.offset - base) as usize).min(bytes.len());
+        let end = (start + reach.min(hit.length as usize)).min(bytes.len());
+        let (before, after) = (start.saturating_sub(reach), (end + reach).min(bytes.len()));
+        let before =
+            memchr::memrchr(b'\n', &bytes[before..start]).map_or(before, |at| before + at + 1);
+        let after = memchr::memchr(b'\n', &bytes[end..after]).map_or(after, |at| end + at);
+        &bytes[super::character_start(bytes, before)..super::character_start(bytes, after)]
+    }
+}

@@ -1,0 +1,171 @@
+//! The facts that head every view for a person.
+
+use std::fmt::Display;
+
+use super::View;
+use crate::{Escaped, Kind, Stream, StreamEnd, Target, TargetKind};
+
+/// What a record amounts to. Whether output was lost is a [separate matter](View::lost_evidence).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Verdict {
+    /// The command exited with status 0, and the transport held.
+    Succeeded,
+    /// It exited with another status, or a signal killed it.
+    Failed,
+    /// It was stopped by a deadline or a cancel, and was seen to end.
+    Stopped,
+    /// It ended, but SSH failed too, so its status alone does not tell the story.
+    Interrupted,
+    /// It certainly did not start.
+    NotStarted,
+    /// It may have started, and its end was not seen.
+    Unknown,
+}
+
+impl Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Interrupted => "transport failed",
+            Self::NotStarted => "not started",
+            Self::Unknown => "outcome unknown",
+        })
+    }
+}
+
+fn or_unknown(value: Option<impl Display>) -> String {
+    value.map_or("unknown".into(), |value| Escaped(value.to_string().as_bytes()).to_string())
+}
+
+impl View<'_> {
+    /// What the record amounts to.
+    pub fn verdict(&self) -> Verdict {
+        let record = self.record;
+        match record.termination.kind {
+            _ if record.success() => Verdict::Succeeded,
+            _ if record.retry_safe() => Verdict::NotStarted,
+            _ if record.may_be_running() || !record.termination.was_seen() => Verdict::Unknown,
+            Kind::Timeout | Kind::Cancelled => Verdict::Stopped,
+            Kind::Exit if record.termination.exit_status != Some(0) => Verdict::Failed,
+            Kind::Signal => Verdict::Failed,
+            Kind::Exit | Kind::TransportError => Verdict::Interrupted,
+            _ => Verdict::Unknown,
+        }
+    }
+
+    /// Whether any output was cut, or more of it may have followed.
+    pub fn lost_evidence(&self) -> bool {
+        self.streams().any(|(_, stream)| {
+            stream.truncated
+                || !matches!(stream.end, None | Some(StreamEnd::Eof | StreamEnd::NotOpened))
+        })
+    }
+
+    /// The command as the caller gave it, on one line.
+    pub fn command(&self) -> String {
+        let quoted = |word: &crate::Text| match word.to_string() {
+            word if word.is_empty() || word.contains([' ', '\'', '"']) => {
+                format!("'{}'", word.replace('\'', r"'\''"))
+            }
+            word => word,
+        };
+        match (&self.record.command, &self.record.argv) {
+            (Some(line), _) => line.to_string(),
+            (_, Some(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
+            _ if self.terminal.is_some() => "(a login shell)".into(),
+            _ => "unknown".into(),
+        }
+    }
+
+    /// The status strip, as names and values. Each value is one line of plain text.
+    pub fn status(&self) -> Vec<(&'static str, String)> {
+        let record = self.record;
+        let mut strip = vec![("command", self.command())];
+        strip.extend(record.cwd.as_ref().map(|dir| ("directory", dir.to_string())));
+        strip.push(("host", or_unknown(record.target.as_ref().map(describe_target))));
+        if let Some(target) =
+            record.target.as_ref().filter(|target| target.kind != TargetKind::Local)
+        {
+            strip.push(("host key", or_unknown(target.host_key.as_ref())));
+        }
+        strip.push(("started", or_unknown(record.started_at.as_ref())));
+        strip.push(("finished", or_unknown(record.finished_at.as_ref())));
+        strip.push((
+            "duration",
+            or_unknown(record.duration_ms.map(|ms| format!("{}.{:03} s", ms / 1000, ms % 1000))),
+        ));
+        strip.push(("ending", format!("{}: {record}", record.termination.kind)));
+        strip.extend(
+            self.streams().map(|(name, stream)| (self.label(name), describe_stream(stream))),
+        );
+        strip.extend(
+            record
+                .unused_events
+                .as_ref()
+                .map(|it| ("events", format!("unused: {}", or_unknown(Some(&it.reason))))),
+        );
+        strip.extend(record.derived.as_ref().map(|it| {
+            (
+                "derived",
+                format!(
+                    "{}, not the original; {} ranges masked",
+                    or_unknown(Some(&it.kind)),
+                    it.masked.len()
+                ),
+            )
+        }));
+        strip
+    }
+
+    /// How a timeline ends, in two parts: what became of streams that did not end, and the ending.
+    /// The first is `None` only if every stream ended, so that the ending follows the last row.
+    pub fn closing(&self) -> (Option<String>, String) {
+        let open = self.streams().filter(|(_, stream)| {
+            !matches!(stream.end, Some(StreamEnd::Eof | StreamEnd::NotOpened))
+        });
+        let open: Vec<_> = open
+            .map(|(name, it)| format!("{}: {}", self.label(name), or_unknown(it.end.as_ref())))
+            .collect();
+        let warning = format!(
+            "that is the last output seen, and more may have followed ({})",
+            open.join(", ")
+        );
+        (
+            (!open.is_empty()).then_some(warning),
+            format!("{}: the command {}", self.verdict(), self.record),
+        )
+    }
+}
+
+fn describe_target(target: &Target) -> String {
+    let Some(host) = target.host.as_ref().or(target.alias.as_ref()) else {
+        return target.kind.to_string();
+    };
+    let mut text =
+        target.user.as_ref().map_or_else(|| host.clone(), |user| format!("{user}@{host}"));
+    text.extend(target.port.map(|port| format!(" port {port}")));
+    text.extend(
+        target.alias.iter().filter(|&alias| alias != host).map(|alias| format!(" ({alias})")),
+    );
+    text.extend(target.jumps.iter().map(|jump| format!(", via {}", describe_target(jump))));
+    text
+}
+
+fn describe_stream(stream: &Stream) -> String {
+    let kept = stream.bytes_retained;
+    let size = match (stream.truncated, &stream.cut_by) {
+        (false, _) => format!("{kept} bytes"),
+        (true, cut_by) => {
+            let (seen, cut_by) = (or_unknown(stream.bytes_seen), or_unknown(cut_by.as_ref()));
+            format!("truncated: kept {kept} of {seen} bytes (cut by: {cut_by})")
+        }
+    };
+    match &stream.end {
+        Some(StreamEnd::Eof) if !stream.truncated => format!("{size}, complete"),
+        Some(StreamEnd::Eof) => size,
+        Some(StreamEnd::NotOpened) => "never opened".into(),
+        end => format!("{size}, end {}", or_unknown(end.as_ref())),
+    }
+}
