@@ -70,7 +70,7 @@ fn drive(
 
     let record = call.record();
     prompt::restore_terminal();
-    let saved = file.map_or(Ok(()), |file| file.save(&record));
+    let saved = file.map_or(Ok(()), |file| file.save(record.view()));
     let forwarded = match news.recv() {
         Ok(News::Forwarded(result)) => result,
         _ => match news.recv_timeout(LAST_OUTPUT) {

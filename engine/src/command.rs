@@ -11,11 +11,13 @@ use verbatim_core::{Bytes, Limit, Policy, Request, StreamName, Text};
 
 use crate::call::Lag;
 use crate::error::Error;
+use crate::terminal::Pty;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Program {
     Shell(OsString),
     Argv(Vec<OsString>),
+    LoginShell,
 }
 
 /// A command and its limits, built like [`std::process::Command`]. A string converts to
@@ -30,6 +32,10 @@ pub struct Command {
     pub(crate) policy: Policy,
     pub(crate) spool_dir: Option<PathBuf>,
     pub(crate) lag: Lag,
+    pub(crate) kills_group: bool,
+    pub(crate) pty: Option<Pty>,
+    /// Whether a connection that has served only this call stays open for more.
+    pub(crate) keeps_connection: bool,
 }
 
 impl Command {
@@ -49,6 +55,11 @@ impl Command {
         Self::of(Program::Shell(line.as_ref().into()))
     }
 
+    /// The user's own shell, for a terminal.
+    pub fn login_shell() -> Self {
+        Self::of(Program::LoginShell)
+    }
+
     fn of(program: Program) -> Self {
         let mut policy = Policy::default();
         policy.cleanup = true;
@@ -61,6 +72,9 @@ impl Command {
             policy,
             spool_dir: None,
             lag: Lag::Wait,
+            kills_group: false,
+            pty: None,
+            keeps_connection: true,
         }
     }
 
@@ -68,6 +82,7 @@ impl Command {
     pub fn arg(&mut self, word: impl AsRef<OsStr>) -> &mut Self {
         match &mut self.program {
             Program::Argv(words) => words.push(word.as_ref().into()),
+            Program::LoginShell => self.program = Program::Argv(vec![word.as_ref().into()]),
             Program::Shell(line) => {
                 line.push(" ");
                 line.push(OsStr::from_bytes(&crate::ssh::quote(word.as_ref().as_bytes())));
@@ -145,6 +160,13 @@ impl Command {
         self
     }
 
+    /// For a server that ignores signal requests: when the command is to be stopped, also runs
+    /// `kill` on its process group, through another channel. This needs a POSIX login shell.
+    pub fn kill_group(&mut self, kill_group: bool) -> &mut Self {
+        self.kills_group = kill_group;
+        self
+    }
+
     /// Keeps streams past 1 MiB as files in `dir`, to which the record's JSON then refers.
     pub fn spool_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
         self.spool_dir = Some(dir.as_ref().into());
@@ -161,6 +183,10 @@ impl Command {
         let words = match &self.program {
             Program::Shell(line) => std::slice::from_ref(line),
             Program::Argv(words) => words,
+            Program::LoginShell if self.pty.is_some() => &["sh".into()][..],
+            Program::LoginShell => {
+                return Err(Error::Command("a login shell needs a terminal".into()));
+            }
         };
         let has_nul = |text: &OsStr| text.as_bytes().contains(&0);
         let problem = if words.first().is_none_or(|first| first.is_empty()) {
@@ -170,6 +196,10 @@ impl Command {
         } else if self.cwd.iter().any(|dir| dir.as_os_str().is_empty() || has_nul(dir.as_os_str()))
         {
             "its directory is empty or contains a NUL byte".into()
+        } else if self.pty.is_some() && self.needs_setup() {
+            "a terminal takes no directory, variables or kill_group; put them in its command".into()
+        } else if self.pty.as_ref().is_some_and(|pty| pty.kind.len() > 128) {
+            "the terminal's kind is longer than 128 bytes".into()
         } else if let Some(name) = self.env.keys().find(|name| !is_variable_name(name)) {
             // A name with `=` in it is most likely a whole assignment, whose value is not shown.
             let name = name.split_inclusive('=').next().unwrap_or_default();
@@ -182,11 +212,17 @@ impl Command {
         Err(Error::Command(problem))
     }
 
+    /// Whether, over SSH, a line of shell must go ahead of it.
+    pub(crate) fn needs_setup(&self) -> bool {
+        self.cwd.is_some() || !self.env.is_empty() || self.kills_group
+    }
+
     /// What the record says of this command.
     pub(crate) fn request(&self) -> Request {
         let text = |word: &OsStr| Text::from(word.as_bytes());
         let (command, argv) = match &self.program {
             Program::Shell(line) => (Some(text(line)), None),
+            Program::LoginShell => (None, None),
             Program::Argv(words) => (None, Some(words.iter().map(|word| text(word)).collect())),
         };
         Request {

@@ -1,11 +1,12 @@
 //! A client, without the way it waits.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use verbatim_core::{By, Target};
+use verbatim_core::{By, Message, Target};
 
 use crate::budget::Budget;
 use crate::call::{Canceller, Handle, Job};
@@ -16,6 +17,7 @@ use crate::error::Error;
 use crate::options::Options;
 use crate::pool::{self, Pool};
 use crate::runtime::{Runtime, Wakers};
+use crate::terminal::{Pty, TerminalHandle};
 use crate::{local, ssh};
 
 /// Starts calls, and keeps connections for the next ones. Dropping it closes each connection once
@@ -58,8 +60,39 @@ impl Engine {
         command.policy.cleanup = false;
         let (job, handle) =
             self.0.job(command, &self.0.options.budgets, destination.target(), live)?;
-        pool::submit(&self.0, destination, job);
+        pool::submit(&self.0, destination, job, VecDeque::push_back);
         Ok(handle)
+    }
+
+    /// Starts a session with a terminal. It does not block.
+    pub fn start_terminal(
+        &self,
+        destination: Destination,
+        mut command: Command,
+        pty: Pty,
+    ) -> Result<TerminalHandle, Error> {
+        (command.pty, command.piped) = (Some(pty.clone()), true);
+        Ok(TerminalHandle::new(self.start(destination, command, true)?, pty))
+    }
+
+    /// Whether [`start`](Self::start) would accept `command`.
+    pub(crate) fn check(&self, command: &Command) -> Result<(), Error> {
+        ssh::check_length(command)?;
+        command.validate()?;
+        if self.0.activity.lock().closed { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    /// The finished call of a command that was cancelled before its turn.
+    pub(crate) fn withhold(&self, destination: &Destination, command: Command, by: By) -> Handle {
+        let (mut job, handle) = Job::new(
+            self.0.runtime.clone(),
+            &self.0.options.budgets,
+            command,
+            destination.target(),
+            false,
+        );
+        job.tell(Message::Cancel(by));
+        handle
     }
 
     /// Starts a local helper, with live events if `live`. It does not block.

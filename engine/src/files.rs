@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use verbatim_core::{Bytes, ReadError, Record};
+use verbatim_core::view::View;
+use verbatim_core::{AnyRecord, Bytes, ReadError, Record};
 
 use crate::store::Mapping;
 
@@ -30,24 +31,55 @@ pub enum FileError {
 
 /// Loads the record at `path`. Spool files are looked for in `spool_dir`, or else beside it.
 pub fn load_record(path: impl AsRef<Path>, spool_dir: Option<&Path>) -> Result<Record, FileError> {
+    structured(load_any_record(path, spool_dir)?)
+}
+
+/// Reads a record to the end of `reader`. Spool files are looked for in `spool_dir`.
+pub fn read_record(reader: impl Read, spool_dir: Option<&Path>) -> Result<Record, FileError> {
+    structured(read_any_record(reader, spool_dir)?)
+}
+
+/// As [`load_record`], for a record of either mode.
+pub fn load_any_record(
+    path: impl AsRef<Path>,
+    spool_dir: Option<&Path>,
+) -> Result<AnyRecord, FileError> {
     let path = path.as_ref();
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_JSON {
         return Err(FileError::TooLarge);
     }
-    read_record(file, Some(spool_dir.unwrap_or(directory_of(path))))
+    read_any_record(file, Some(spool_dir.unwrap_or(directory_of(path))))
 }
 
-/// Reads a record to the end of `reader`. Spool files are looked for in `spool_dir`.
-pub fn read_record(reader: impl Read, spool_dir: Option<&Path>) -> Result<Record, FileError> {
-    let mut json = Vec::new();
-    if reader.take(MAX_JSON + 1).read_to_end(&mut json)? as u64 > MAX_JSON {
+/// As [`read_record`], for a record of either mode.
+pub fn read_any_record(
+    reader: impl Read,
+    spool_dir: Option<&Path>,
+) -> Result<AnyRecord, FileError> {
+    let (mut reader, mut json) = (reader.take(4096), Vec::new());
+    reader.read_to_end(&mut json)?;
+    // Something that is plainly not a record is refused on its first bytes, however long it is.
+    if json
+        .iter()
+        .find(|byte| !b" \t\r\n\xef\xbb\xbf".contains(byte))
+        .is_none_or(|&first| first == b'{')
+    {
+        reader.set_limit(MAX_JSON);
+        reader.read_to_end(&mut json)?;
+    }
+    if json.len() as u64 > MAX_JSON {
         return Err(FileError::TooLarge);
     }
-    Ok(match spool_dir {
-        Some(dir) => Record::from_json_with_spools(&json, |name| open_spool(dir, name)),
-        None => Record::from_json(&json),
-    }?)
+    let open = |name: &str| open_spool(spool_dir.ok_or("no directory was given to look in")?, name);
+    Ok(AnyRecord::from_json_with_spools(&json, open)?)
+}
+
+fn structured(record: AnyRecord) -> Result<Record, FileError> {
+    match record {
+        AnyRecord::Structured(record) => Ok(record),
+        AnyRecord::Terminal(_) => Err(ReadError::Terminal.into()),
+    }
 }
 
 fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
@@ -58,6 +90,9 @@ fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
+        }
+        if metadata.nlink() > 1 {
+            return Err(io::Error::other("it is a hard link, which is never followed; copy it"));
         }
         Mapping::new(&file, metadata.len(), None).map(Bytes::new)
     };
@@ -100,8 +135,8 @@ impl RecordFile {
         Ok(Self(Place::Staged { staging, path }))
     }
 
-    /// Writes `record` as one line of JSON.
-    pub fn save(self, record: &Record) -> io::Result<()> {
+    /// Writes a record, given by its `view()`, as one line of JSON.
+    pub fn save(self, record: View<'_>) -> io::Result<()> {
         let write = |file: &File| {
             let mut out = BufWriter::new(file);
             record.write_json(&mut out)?;

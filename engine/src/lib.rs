@@ -12,26 +12,31 @@ mod destination;
 mod engine;
 mod error;
 mod files;
+mod fleet;
 mod local;
 mod options;
 mod pool;
 mod runtime;
 mod ssh;
 mod store;
+mod terminal;
 
-pub use call::{Handle, Input};
+pub use call::{Handle, Input, describe, now};
 pub use connect::Algorithms;
 pub use engine::Engine;
+pub use fleet::Fleet;
 pub use runtime::{BoxFuture, Interest, Runtime, Timer, Watch};
 pub use ssh::Socket;
+pub use terminal::TerminalHandle;
 
 /// The types that both frontends offer to their users.
 pub mod api {
     pub use ssh2;
     pub use verbatim_core::{
-        By, Bytes, CheckError, CutBy, Dispatch, Escaped, Event, Intervention, Keep, Kind, Limit,
-        Order, Phase, ReadError, Record, StdinEnd, Stream, StreamEnd, StreamError, StreamName,
-        Tail, Target, TargetKind, Termination, Text, TransportError,
+        AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event,
+        Intervention, Keep, Kind, Limit, Order, Phase, ReadError, Record, StdinEnd, Stream,
+        StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord, Termination,
+        Text, TransportError, view,
     };
 
     pub use crate::budget::{Amounts, Budget};
@@ -39,6 +44,9 @@ pub mod api {
     pub use crate::command::Command;
     pub use crate::destination::Destination;
     pub use crate::error::Error;
-    pub use crate::files::{FileError, RecordFile, load_record, read_record};
+    pub use crate::files::{
+        FileError, RecordFile, load_any_record, load_record, read_any_record, read_record,
+    };
     pub use crate::options::{Options, Prompt, PromptKind};
+    pub use crate::terminal::Pty;
 }

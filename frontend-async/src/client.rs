@@ -2,11 +2,13 @@ use std::future::poll_fn;
 use std::sync::Arc;
 
 use async_ssh2_lite::AsyncSession;
-use verbatim_engine::Engine;
+use verbatim_engine::{Engine, Fleet};
 
 use crate::session_stream::inner_session;
 use crate::tasks::Tasks;
-use crate::{Call, Command, Destination, Error, Options, Record, SessionStream};
+use crate::{
+    Call, Command, Destination, Error, Many, Options, Pty, Record, SessionStream, Terminal,
+};
 
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
 ///
@@ -63,6 +65,33 @@ impl Client {
     /// Starts a local helper, and returns at once.
     pub fn start_local(&self, command: impl Into<Command>) -> Result<Call, Error> {
         self.0.start_local(command.into(), true).map(Call::new)
+    }
+
+    /// Runs a command on every destination, `parallel` at a time. Nothing starts if any
+    /// destination is invalid. Each call's timeout counts from its own start.
+    pub fn run_many(
+        &self,
+        destinations: impl IntoIterator<Item = impl Into<Destination>>,
+        command: impl Into<Command>,
+        parallel: usize,
+    ) -> Result<Many, Error> {
+        Fleet::start(
+            self.0.clone(),
+            destinations.into_iter().map(Into::into),
+            command.into(),
+            parallel,
+        )
+        .map(Many)
+    }
+
+    /// Starts a command, or a [login shell](Command::login_shell), in a remote terminal.
+    pub fn terminal(
+        &self,
+        destination: impl Into<Destination>,
+        command: impl Into<Command>,
+        pty: Pty,
+    ) -> Result<Terminal, Error> {
+        self.0.start_terminal(destination.into(), command.into(), pty).map(Terminal)
     }
 
     /// Takes over a session that has logged in, and returns the destination whose calls use it.

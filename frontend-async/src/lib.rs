@@ -15,11 +15,15 @@
 
 mod call;
 mod client;
+mod many;
 mod session_stream;
 mod tasks;
+mod terminal;
 
 pub use async_ssh2_lite;
 pub use call::{Call, Events, Stdin};
 pub use client::Client;
+pub use many::Many;
 pub use session_stream::SessionStream;
+pub use terminal::Terminal;
 pub use verbatim_engine::api::*;

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use verbatim_engine::Engine;
+use verbatim_engine::{Engine, Fleet};
 
 use crate::threads::Threads;
-use crate::{Call, Command, Destination, Error, Options, Record, wait};
+use crate::{Call, Command, Destination, Error, Many, Options, Pty, Record, Terminal, wait};
 
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
 ///
@@ -57,6 +57,33 @@ impl Client {
         self.0.start_local(command.into(), true).map(Call::new)
     }
 
+    /// Runs a command on every destination, `parallel` at a time. Nothing starts if any
+    /// destination is invalid. Each call's timeout counts from its own start.
+    pub fn run_many(
+        &self,
+        destinations: impl IntoIterator<Item = impl Into<Destination>>,
+        command: impl Into<Command>,
+        parallel: usize,
+    ) -> Result<Many, Error> {
+        Fleet::start(
+            self.0.clone(),
+            destinations.into_iter().map(Into::into),
+            command.into(),
+            parallel,
+        )
+        .map(Many)
+    }
+
+    /// Starts a command, or a [login shell](Command::login_shell), in a remote terminal.
+    pub fn terminal(
+        &self,
+        destination: impl Into<Destination>,
+        command: impl Into<Command>,
+        pty: Pty,
+    ) -> Result<Terminal, Error> {
+        self.0.start_terminal(destination.into(), command.into(), pty).map(Terminal)
+    }
+
     /// Takes over a session that has logged in, and returns the destination whose calls use it.
     /// Records show `name` as the alias. Other clones of the session stop working.
     pub fn adopt(&self, session: ssh2::Session, name: &str) -> Result<Destination, Error> {
@@ -71,7 +98,7 @@ impl Client {
 
     /// The engine, for bindings that wait in their own way.
     #[doc(hidden)]
-    pub fn engine(&self) -> &Engine {
+    pub fn engine(&self) -> &Arc<Engine> {
         &self.0
     }
 }

@@ -25,10 +25,16 @@
 
 mod call;
 mod client;
+mod many;
+mod terminal;
 mod threads;
 mod wait;
 
 pub use call::{Call, Stdin};
 pub use client::Client;
 pub use crossbeam_channel;
+pub use many::{Many, ManyCanceller};
+pub use terminal::Terminal;
 pub use verbatim_engine::api::*;
+#[doc(hidden)]
+pub use wait::within;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use verbatim_core::{By, Record};
+use verbatim_core::{By, Dimensions, Record};
 
 use super::live::{Live, LiveQueue};
 use crate::runtime::Wakers;
@@ -22,9 +22,9 @@ pub(super) enum Source {
     Failed,
 }
 
-#[derive(Debug)]
 pub(super) struct Mailbox {
     pub cancel: Option<By>,
+    pub resize: Option<Dimensions>,
     pub input: Vec<u8>,
     pub source: Source,
     /// `None` for a call that only wants its record.
@@ -36,10 +36,18 @@ pub(super) struct Mailbox {
     pub waiters: Wakers,
 }
 
+/// Leaves out the input, which may be secret.
+impl std::fmt::Debug for Mailbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Mailbox").field("finished", &self.record.is_some()).finish_non_exhaustive()
+    }
+}
+
 impl Mailbox {
     pub fn new(piped: bool, live: Option<LiveQueue>) -> Self {
         Self {
             cancel: None,
+            resize: None,
             input: Vec::new(),
             source: if piped { Source::Untaken } else { Source::Closed },
             live,
@@ -91,6 +99,12 @@ impl Handle {
     /// Asks the owner to stop the command. Returns at once.
     pub fn cancel(&self, by: By) {
         self.mailbox.lock().cancel(by);
+    }
+
+    pub(crate) fn resize(&self, dimensions: Dimensions) {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.resize = Some(dimensions);
+        mailbox.owner.wake();
     }
 
     /// Something that can cancel the call, and do nothing else.

@@ -3,16 +3,17 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Waker};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use verbatim_core::{
-    Action, Bytes, Capture, Hold, Message, Phase, Request, Signal, StreamName, Target,
+    Action, Bytes, Capture, Dimensions, Hold, Message, Phase, Request, Signal, StreamName, Target,
     TransportError,
 };
 
 use super::handle::{Handle, Mailbox, Source};
 use super::live::{Live, LiveQueue};
+use super::stamp;
 use crate::budget::Budget;
 use crate::command::Command;
 use crate::runtime::Runtime;
@@ -81,18 +82,16 @@ impl Job {
         target: Target,
         live: bool,
     ) -> (Self, Handle) {
-        let (began, now) = (Instant::now(), SystemTime::now());
-        let id = call_id(now);
+        let (began, request) = (Instant::now(), stamp::begin(&command));
+        let id = request.id.as_deref().unwrap_or_default();
         let budget = budgets[StreamName::Stdout].clone();
         let queue = live.then(|| LiveQueue::new(command.lag, budget.memory()));
         let mailbox = Arc::new(Mutex::new(Mailbox::new(command.piped, queue)));
-        let handle = Handle { mailbox: mailbox.clone(), id: id.as_str().into() };
+        let handle = Handle { mailbox: mailbox.clone(), id: id.into() };
         let stores = StreamName::BOTH.map(|stream| {
             let place = Place { dir: command.spool_dir.clone(), name: format!("{id}.{stream}") };
             Store::new(command.policy.limits[stream], &budgets[stream], place)
         });
-        let request =
-            Request { id: Some(id), started_at: Some(timestamp(now)), ..command.request() };
         let capture = Capture::new(command.policy.clone());
         let job = Self {
             input: std::mem::take(&mut command.input),
@@ -240,6 +239,10 @@ impl Job {
         }
     }
 
+    pub fn take_resize(&self) -> Option<Dimensions> {
+        self.mailbox.lock().resize.take()
+    }
+
     /// Whether the caller has any input at all.
     pub fn has_input(&self) -> bool {
         self.command.piped || !self.input.is_empty()
@@ -282,7 +285,7 @@ impl Drop for Job {
         let Recording { capture, stores, mut request } =
             *self.recording.take().expect("dropped once");
         request.target = Some(self.target.clone());
-        let (mailbox, finished_at) = (self.mailbox.clone(), timestamp(SystemTime::now()));
+        let (mailbox, finished_at) = (self.mailbox.clone(), stamp::now());
         let blocks = stores.iter().any(Store::is_spooled);
         let publish = move || {
             let record = capture.finish(request, stores.map(Store::finish), Some(finished_at));
@@ -298,16 +301,4 @@ impl Drop for Job {
         };
         if blocks { self.runtime.offload(Box::new(publish)) } else { publish() }
     }
-}
-
-/// Randomness comes straight from the OS, so that ids differ on the two sides of a `fork`.
-fn call_id(now: SystemTime) -> String {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).expect("the OS provides randomness");
-    let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-    format!("c_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
-}
-
-fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }

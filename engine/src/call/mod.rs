@@ -3,7 +3,9 @@
 mod handle;
 mod job;
 mod live;
+mod stamp;
 
 pub use handle::{Canceller, Handle, Input};
 pub(crate) use job::{Job, Outgoing, Step};
 pub use live::{Lag, Live};
+pub use stamp::{describe, now};

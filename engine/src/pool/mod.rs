@@ -128,10 +128,15 @@ fn update<T>(
 }
 
 /// Queues a call for the next channel to `destination`.
-pub(crate) fn submit(shared: &Arc<Shared>, destination: Destination, job: Job) {
+pub(crate) fn submit(
+    shared: &Arc<Shared>,
+    destination: Destination,
+    job: Job,
+    push: fn(&mut VecDeque<Job>, Job),
+) {
     lobby::admit(shared, job, |job| {
         update(shared, &destination, |host| {
-            host.waiting.push_back(job);
+            push(&mut host.waiting, job);
             host.offer();
         });
     });

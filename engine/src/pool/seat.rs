@@ -1,13 +1,15 @@
 //! A connection's membership of the pool.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Context;
 use std::time::{Duration, Instant};
 
 use verbatim_core::{Phase, Target, TransportError};
 
-use super::{Load, Member, update};
+use super::{Load, Member, submit, update};
 use crate::call::Job;
+use crate::command::Command;
 use crate::destination::Destination;
 use crate::engine::Shared;
 
@@ -73,6 +75,18 @@ impl Seat {
                 idle_timeout,
             }
         })
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.destination.adopted.is_some()
+    }
+
+    /// Runs a command of our own on this host, ahead of the waiting calls. No one reads its record.
+    pub fn run_errand(&self, command: Command) {
+        let Shared { runtime, options, .. } = &*self.shared;
+        let (job, _) =
+            Job::new(runtime.clone(), &options.budgets, command, self.destination.target(), false);
+        submit(&self.shared, self.destination.clone(), job, VecDeque::push_front);
     }
 
     pub fn learn_channel_limit(&self, limit: usize) {

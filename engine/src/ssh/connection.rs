@@ -36,6 +36,8 @@ pub(crate) struct Connection {
     known_to_multiplex: bool,
     round_trip: Duration,
     has_served: bool,
+    /// Whether any call has wanted it kept open for more.
+    lingers: bool,
     /// From the second call on. A connection that is used once needs no spare.
     wants_spare: bool,
     idle_since: Instant,
@@ -63,6 +65,7 @@ impl Connection {
             just_closed: false,
             round_trip: since.elapsed(),
             has_served: false,
+            lingers: false,
             wants_spare: false,
             idle_since: Instant::now(),
         })
@@ -92,7 +95,7 @@ impl Connection {
 
     fn turn(&mut self, cx: &mut Context<'_>, seat: &Seat) -> Poll<Result<(), TransportError>> {
         self.receive(cx)?;
-        self.steer(cx);
+        self.steer(cx, seat);
         if !self.await_channel(seat) {
             return Poll::Ready(Ok(()));
         }
@@ -122,12 +125,15 @@ impl Connection {
         received
     }
 
-    fn steer(&mut self, cx: &mut Context<'_>) {
+    fn steer(&mut self, cx: &mut Context<'_>, seat: &Seat) {
         let transport = &mut self.login.transport;
         // Taking turns at being first shares the socket between calls with much input.
         let first = self.running.len().min(1);
         self.running.rotate_left(first);
-        self.running.iter_mut().for_each(|exchange| exchange.steer(cx, transport, self.round_trip));
+        for exchange in &mut self.running {
+            exchange.steer(cx, transport, self.round_trip);
+            exchange.take_kill().into_iter().for_each(|kill| seat.run_errand(kill));
+        }
         for finished in self.running.extract_if(.., |exchange| exchange.job.is_done()) {
             self.closing.push(finished.channel);
             self.idle_since = Instant::now();
@@ -171,9 +177,14 @@ impl Connection {
         if let Some((mut job, channel)) =
             demand.call.and_then(|job| Some((job, self.spare.take()?)))
         {
+            self.lingers |= job.command.keeps_connection;
             job.target = self.login.target.clone();
             let mut exchange = Exchange::dispatch(job, channel, &mut self.login.transport.ssh);
             exchange.steer(cx, &mut self.login.transport, self.round_trip);
+            // It may have ended already, cancelled while it was waiting for a terminal.
+            if exchange.job.is_done() {
+                cx.waker().wake_by_ref();
+            }
             self.running.push(exchange);
             self.wants_spare = std::mem::replace(&mut self.has_served, true);
         }
@@ -190,6 +201,9 @@ impl Connection {
         }
         // An expiry must not strand the calls that a channel is being opened for.
         let wanted = demand.more && self.opening.is_some();
-        self.idle_since.checked_add(demand.idle_timeout).filter(|_| !wanted)
+        let is_spent = self.has_served && !self.lingers && !seat.is_adopted();
+        self.idle_since
+            .checked_add(if is_spent { Duration::ZERO } else { demand.idle_timeout })
+            .filter(|_| !wanted)
     }
 }

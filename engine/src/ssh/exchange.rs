@@ -4,15 +4,17 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ssh2::ErrorCode;
-use verbatim_core::{By, Message, Phase, StreamName, TransportError};
+use verbatim_core::{By, Dimensions, Message, Phase, Signal, StreamName, TransportError};
 
 use super::backlog::Backlog;
-use super::libssh2::{Channel, Ending, Libssh2};
+use super::group::Group;
+use super::libssh2::{Channel, Ending, Libssh2, Outcome};
 use super::setup::{Report, Setup};
 use super::shell;
 use super::transport::Transport;
 use super::window::{self, Window};
 use crate::call::{Job, Outgoing, Step};
+use crate::command::Command;
 
 /// Each call's output is read in exact order up to here, whatever that costs.
 const EXACT_ORDER: u64 = 4 << 20;
@@ -28,6 +30,12 @@ pub(super) struct Exchange {
     /// From the exit on.
     backlog: Option<Backlog>,
     closing: bool,
+    /// A terminal has been asked for, and the command waits for the answer.
+    awaits_pty: bool,
+    resizing: Option<Dimensions>,
+    group: Option<Group>,
+    /// The latest signal, until it has gone to the group as well.
+    unkilled: Option<Signal>,
 }
 
 impl Exchange {
@@ -35,13 +43,31 @@ impl Exchange {
     pub fn dispatch(mut job: Job, mut channel: Channel, ssh: &mut Libssh2) -> Self {
         let (setup, mut line) = Setup::new(&job.command, job.id()).unzip();
         line.get_or_insert_default().extend(shell::line(&job.command));
-        job.tell(Message::Dispatched);
+        let awaits_pty = job.command.pty.is_some();
+        job.tell(if awaits_pty { Message::Phase(Phase::Open) } else { Message::Dispatched });
         channel.top_up(ssh, window::SMALLEST);
-        let window = Window::new(Instant::now(), job.budget().memory());
-        let mut exchange =
-            Self { job, channel, unanswered: line, setup, window, backlog: None, closing: false };
+        let mut exchange = Self {
+            window: Window::new(Instant::now(), job.budget().memory()),
+            job,
+            channel,
+            unanswered: line,
+            setup,
+            backlog: None,
+            closing: false,
+            awaits_pty,
+            resizing: None,
+            group: None,
+            unkilled: None,
+        };
         exchange.await_answer(ssh);
         exchange
+    }
+
+    /// A command to run on the same host, if the process group is to be signalled.
+    pub fn take_kill(&mut self) -> Option<Command> {
+        let kill = self.group.as_ref()?.kill(self.unkilled.take()?);
+        self.job.tell(Message::GroupKill);
+        Some(kill)
     }
 
     pub fn wants_exact_order(&self) -> bool {
@@ -67,11 +93,17 @@ impl Exchange {
         let data = |stream, bytes| Message::Data { stream, bytes, ordered };
         self.job.tell(data(StreamName::Stdout, stdout));
         let Some(setup) = &mut self.setup else {
-            return self.job.tell(data(StreamName::Stderr, stderr));
+            // A terminal has one stream, whichever way the server sends it.
+            let stream = if self.job.command.pty.is_some() {
+                StreamName::Stdout
+            } else {
+                StreamName::Stderr
+            };
+            return self.job.tell(data(stream, stderr));
         };
         let (stderr, report) = setup.filter(stderr, &self.job.command);
         if let Some(Report::Done) = report {
-            self.setup = None;
+            self.group = self.setup.take().and_then(|setup| setup.group);
             self.job.tell(Message::Started);
         }
         self.job.tell(Message::Data { stream: StreamName::Stderr, bytes: &stderr, ordered });
@@ -138,14 +170,18 @@ impl Exchange {
                 Step::Signal(signal) if self.channel.signal(ssh, signal.name()).is_pending() => {
                     break;
                 }
-                Step::Signal(_) => {}
+                Step::Signal(signal) => self.unkilled = Some(signal),
                 Step::Close => self.closing = true,
             }
             self.job.steps.pop_front();
         }
         if self.closing {
             let _ = self.channel.close(ssh);
-        } else if !self.job.is_done() {
+        } else if !self.job.is_done() && !self.awaits_pty {
+            if self.job.command.pty.is_some() {
+                let size = self.resizing.or_else(|| self.job.take_resize());
+                self.resizing = size.filter(|&size| self.channel.resize(ssh, size).is_pending());
+            }
             if !paused {
                 self.channel
                     .top_up(ssh, self.window.size(Instant::now(), self.job.seen(), round_trip));
@@ -164,26 +200,31 @@ impl Exchange {
     }
 
     fn await_answer(&mut self, ssh: &mut Libssh2) {
-        let Some(line) = &self.unanswered else { return };
-        match self.channel.exec(ssh, line) {
-            Poll::Ready(Ok(_)) if self.setup.is_some() => {}
-            Poll::Ready(Ok(_)) => self.job.tell(Message::Started),
-            Poll::Ready(Err(error))
-                if error.code()
-                    == ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED) =>
-            {
-                let message =
-                    "the server refused to run a command; check what the account is allowed";
-                self.job.tell(Message::Refused(TransportError::new(
-                    Phase::Exec,
-                    "exec_refused",
-                    message,
-                )));
+        if let Some(pty) =
+            self.job.command.pty.as_ref().filter(|_| self.awaits_pty && !self.job.is_done())
+        {
+            match answer(self.channel.request_pty(ssh, &pty.kind, pty.dimensions)) {
+                Some(true) => {
+                    self.awaits_pty = false;
+                    self.job.tell(Message::Dispatched);
+                }
+                Some(false) => self.refuse("pty_refused", "a terminal"),
+                None => {}
             }
-            // Any other error is the connection's, which is about to say so.
-            Poll::Ready(Err(_)) | Poll::Pending => return,
+        }
+        let Some(line) = self.unanswered.as_ref().filter(|_| !self.awaits_pty) else { return };
+        match answer(self.channel.exec(ssh, line)) {
+            Some(true) if self.setup.is_some() => {}
+            Some(true) => self.job.tell(Message::Started),
+            Some(false) => self.refuse("exec_refused", "to run a command"),
+            None => return,
         }
         self.unanswered = None;
+    }
+
+    fn refuse(&mut self, code: &str, what: &str) {
+        let message = format!("the server refused {what}; check what the account is allowed");
+        self.job.tell(Message::Refused(TransportError::new(Phase::Exec, code, message)));
     }
 
     fn end_setup(&mut self) {
@@ -220,5 +261,16 @@ impl Exchange {
             Outgoing::Nothing => {}
         }
         false
+    }
+}
+
+/// Whether the server agreed to a request. Any error but its refusal is the connection's, which is
+/// about to say so.
+fn answer(outcome: Outcome<usize>) -> Option<bool> {
+    let refusal = ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED);
+    match outcome {
+        Poll::Ready(Ok(_)) => Some(true),
+        Poll::Ready(Err(error)) if error.code() == refusal => Some(false),
+        _ => None,
     }
 }

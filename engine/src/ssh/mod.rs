@@ -3,6 +3,7 @@
 mod backlog;
 mod connection;
 mod exchange;
+mod group;
 mod keepalive;
 mod libssh2;
 mod setup;

@@ -1,4 +1,4 @@
-//! Making a directory and variables take effect.
+//! Making a directory and variables take effect, and learning the process group.
 //!
 //! SSH has no request for a directory, and servers drop most `env` requests. So a line of POSIX
 //! shell goes ahead of the command. It reports on stderr, between markers that are unique to the
@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use verbatim_core::{Escaped, Phase, TransportError};
 use zeroize::Zeroizing;
 
+use super::group::{Group, LEADS_A_GROUP};
 use super::shell::always_quote;
 use crate::command::Command;
 
@@ -35,12 +36,13 @@ pub(super) struct Setup {
     values_wanted: bool,
     values_sent: usize,
     pub give_up_at: Instant,
+    pub group: Option<Group>,
 }
 
 impl Setup {
     /// The set-up that `command` needs, if any, and the line to put ahead of it.
     pub fn new(command: &Command, id: &str) -> Option<(Self, Vec<u8>)> {
-        if command.cwd.is_none() && command.env.is_empty() {
+        if !command.needs_setup() {
             return None;
         }
         // This does nothing, but fish and csh reject it and so never reach the command.
@@ -51,6 +53,10 @@ impl Setup {
             // With `./` in front, `cd` takes a relative path neither for an option nor along CDPATH.
             let dir = always_quote(Path::new(".").join(dir).as_os_str().as_bytes());
             line.extend([b"cd ", &dir[..], or_fail('D').as_bytes()].concat());
+        }
+        if command.kills_group {
+            let describe = format!("printf '\\036{id}=%s\\n' {} >&2; ", Group::description());
+            line.extend(format!("{LEADS_A_GROUP}{}{describe}", or_fail('G')).bytes());
         }
         if !command.env.is_empty() {
             let read = r#"{ IFS= read -r _verbatim && eval "$_verbatim" && unset _verbatim; }"#;
@@ -63,6 +69,7 @@ impl Setup {
             values: assignments(command),
             values_wanted: false,
             values_sent: 0,
+            group: None,
             give_up_at: Instant::now() + PATIENCE,
         };
         Some((setup, line))
@@ -74,7 +81,21 @@ impl Setup {
         while let Some(start) = memchr::memmem::find(&self.held, &self.marker)
             && let Some(&letter) = self.held.get(start + self.marker.len())
         {
-            self.held.drain(start..=start + self.marker.len());
+            let mut end = start + self.marker.len();
+            if letter == b'=' {
+                let Some(length) = memchr::memchr(b'\n', &self.held[end..]) else {
+                    // The description is short, so anything long is just output.
+                    let keep = self.held.split_off(if self.held.len() - end < 512 {
+                        start
+                    } else {
+                        self.held.len()
+                    });
+                    return (std::mem::replace(&mut self.held, keep), None);
+                };
+                self.group = Group::parse(&self.held[end + 1..end + length]);
+                end += length;
+            }
+            self.held.drain(start..=end);
             let failed = |code, message: String| {
                 Report::Failed(TransportError::new(Phase::Exec, code, message))
             };
@@ -83,7 +104,12 @@ impl Setup {
                     self.values_wanted = true;
                     continue;
                 }
+                b'=' => continue,
                 b'.' => Report::Done,
+                b'G' => failed(
+                    "no_process_group",
+                    "the server gave the command no process group of its own to kill".into(),
+                ),
                 b'D' => {
                     let dir =
                         Escaped(command.cwd.as_ref().map_or(b"", |dir| dir.as_os_str().as_bytes()));

@@ -37,6 +37,7 @@ pub(super) fn always_quote(word: &[u8]) -> Vec<u8> {
 pub(super) fn line(command: &Command) -> Vec<u8> {
     match &command.program {
         Program::Shell(line) => line.as_bytes().to_vec(),
+        Program::LoginShell => Vec::new(),
         Program::Argv(words) => {
             let quoted = words.iter().enumerate().map(|(index, word)| {
                 let is_syntax = index == 0

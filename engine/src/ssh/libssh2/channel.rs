@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::task::Poll;
 
 use libssh2_sys::{self as sys, LIBSSH2_CHANNEL};
-use verbatim_core::StreamName;
+use verbatim_core::{Dimensions, StreamName};
 
 use super::{Libssh2, Outcome, error};
 
@@ -71,16 +71,50 @@ impl Channel {
         }
     }
 
-    /// Asks the server to run `line`. Ready with its answer.
+    /// Asks the server to run `line`, or the login shell if that is empty. Ready with its answer.
     pub fn exec(&self, ssh: &mut Libssh2, line: &[u8]) -> Outcome<usize> {
-        // SAFETY: See `with`.
+        let (verb, text) =
+            if line.is_empty() { ("shell", ptr::null()) } else { ("exec", line.as_ptr()) };
+        // SAFETY: See `with`; the text may be null.
         self.request(ssh, |channel| unsafe {
             sys::libssh2_channel_process_startup(
                 channel,
-                c"exec".as_ptr(),
-                4,
-                line.as_ptr().cast(),
+                verb.as_ptr().cast(),
+                verb.len() as _,
+                text.cast(),
                 line.len() as _,
+            )
+        })
+    }
+
+    /// Asks for a terminal. Ready with the server's answer.
+    pub fn request_pty(&self, ssh: &mut Libssh2, kind: &str, size: Dimensions) -> Outcome<usize> {
+        let (columns, rows) = (size.columns.into(), size.rows.into());
+        // SAFETY: See `with`. The list of modes is just its terminator.
+        self.request(ssh, |channel| unsafe {
+            sys::libssh2_channel_request_pty_ex(
+                channel,
+                kind.as_ptr().cast(),
+                kind.len() as _,
+                c"".as_ptr(),
+                1,
+                columns,
+                rows,
+                0,
+                0,
+            )
+        })
+    }
+
+    pub fn resize(&self, ssh: &mut Libssh2, size: Dimensions) -> Outcome<usize> {
+        // SAFETY: See `with`.
+        self.request(ssh, |channel| unsafe {
+            sys::libssh2_channel_request_pty_size_ex(
+                channel,
+                size.columns.into(),
+                size.rows.into(),
+                0,
+                0,
             )
         })
     }
