@@ -137,9 +137,14 @@ impl RecordFile {
 
     /// Writes a record, given by its `view()`, as one line of JSON.
     pub fn save(self, record: View<'_>) -> io::Result<()> {
+        self.save_with(|out| record.write_json(out))
+    }
+
+    /// Writes the line of JSON that `json` gives, such as a redaction's.
+    pub fn save_with(self, json: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let write = |file: &File| {
             let mut out = BufWriter::new(file);
-            record.write_json(&mut out)?;
+            json(&mut out)?;
             out.write_all(b"\n")?;
             out.flush()
         };

@@ -12,6 +12,11 @@ use crate::{Canceller, Dimensions, TerminalRecord};
 pub struct Terminal(pub(crate) TerminalHandle);
 
 impl Terminal {
+    /// Waits until the command has started, or has failed to. Ask before reading any output.
+    pub async fn wait_started(&self) -> bool {
+        poll_fn(|cx| self.0.poll_started(cx)).await
+    }
+
     /// Types `input`. It enters the record only if the terminal echoes it.
     pub async fn send(&self, input: impl AsRef<[u8]>) -> io::Result<()> {
         let mut rest = input.as_ref();

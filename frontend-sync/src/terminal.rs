@@ -22,6 +22,11 @@ use crate::{Canceller, Dimensions, TerminalRecord, wait};
 pub struct Terminal(pub(crate) TerminalHandle);
 
 impl Terminal {
+    /// Waits until the command has started, or has failed to. Ask before reading any output.
+    pub fn wait_started(&self) -> bool {
+        wait::until(|cx| self.0.poll_started(cx))
+    }
+
     /// Types `input`. It enters the record only if the terminal echoes it.
     pub fn send(&self, input: impl AsRef<[u8]>) -> io::Result<()> {
         let mut rest = input.as_ref();

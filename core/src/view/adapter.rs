@@ -60,7 +60,14 @@ pub struct ParseError {
 impl ParseError {
     /// The byte of stdout at which parsing failed, if it got that far.
     pub fn offset(&self) -> Option<u64> {
-        if let Cause::Syntax(error) = &self.cause { Some(error.offset) } else { None }
+        self.cause.offset()
+    }
+}
+
+impl Cause {
+    /// The byte of stdout at which parsing failed, if it got that far.
+    pub fn offset(&self) -> Option<u64> {
+        if let Self::Syntax(error) = self { Some(error.offset) } else { None }
     }
 }
 
@@ -117,6 +124,12 @@ impl Adapter {
 
     /// Stdout as one JSON value.
     pub fn json<T: DeserializeOwned>(&self, record: &Record) -> Result<T, ParseError> {
+        let payload = self.json_payload(record)?;
+        blame(record, || Ok(payload.json()?))
+    }
+
+    /// The text that [`json`](Self::json) parses, for another parser.
+    pub fn json_payload<'a>(&self, record: &'a Record) -> Result<Frame<&'a [u8]>, ParseError> {
         let mut payload = self.payload(record)?;
         if let Some(rest) = payload.bytes.strip_prefix("\u{feff}".as_bytes()) {
             payload = Frame { offset: payload.offset + 3, bytes: rest };
@@ -124,7 +137,7 @@ impl Adapter {
         if self.allow_empty && payload.bytes.trim_ascii().is_empty() {
             payload.bytes = b"null";
         }
-        blame(record, || Ok(payload.json()?))
+        Ok(payload)
     }
 
     /// Stdout as lines of UTF-8, each without its `\n` or `\r\n`.

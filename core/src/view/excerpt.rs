@@ -89,10 +89,17 @@ impl View<'_> {
 
     /// The part of the [`excerpt`](Self::excerpt) that follows the machine's fields.
     pub fn blocks(&self, budgets: Budgets) -> String {
-        let block = |(name, stream)| {
-            block(self.label(name), name, stream, [budgets.stdout, budgets.stderr][name])
-        };
-        self.streams().map(block).collect()
+        self.streams().map(|(name, _)| self.block(name, budgets)).collect()
+    }
+
+    /// The block of one stream.
+    pub fn block(&self, stream: StreamName, budgets: Budgets) -> String {
+        block(
+            self.label(stream),
+            stream,
+            self.record.stream(stream),
+            [budgets.stdout, budgets.stderr][stream],
+        )
     }
 }
 

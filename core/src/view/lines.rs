@@ -45,9 +45,15 @@ impl Stream {
     /// The lines that were kept, the last partial one included. None spans a gap, so the first
     /// after a gap may have lost its start.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        self.segments().flat_map(|(start, bytes)| {
-            let mut trail = Trail::default();
-            split(start, bytes)
+        self.lines_from(0)
+    }
+
+    /// As [`lines`](Self::lines), from `offset` on.
+    pub fn lines_from(&self, offset: u64) -> impl Iterator<Item = Line<'_>> {
+        self.segments().flat_map(move |(start, bytes)| {
+            let (skip, mut trail) =
+                (offset.saturating_sub(start).min(bytes.len() as u64), Trail::default());
+            split(start + skip, &bytes[skip as usize..])
                 .inspect(move |line| trail.pass(bytes, (line.offset - start) as usize))
         })
     }

@@ -60,6 +60,13 @@ impl<'a> View<'a> {
         self.record.write_spliced(out, |outline| self.shape(outline), |_, _, _| None)
     }
 
+    /// As [`write_json`](Self::write_json), with spooled streams inline, so that it needs no files.
+    pub fn write_inline_json(&self, out: impl Write) -> io::Result<()> {
+        let mut record = self.record.clone();
+        (record.stdout.spool, record.stderr.spool) = (None, None);
+        View { record: &record, ..*self }.write_json(out)
+    }
+
     /// The record's JSON with every `data` emptied: all of its facts, and none of its bytes.
     pub fn outline_json(&self) -> Vec<u8> {
         self.shape(&self.record.outline()).expect("a record is JSON")

@@ -143,14 +143,25 @@ impl<'a> View<'a> {
         })
     }
 
+    /// The segment that holds `hit`, and where in it.
+    fn locate(&self, hit: &Hit) -> (&'a [u8], Range<usize>) {
+        let segments = self.record.stream(hit.stream).segments();
+        let (base, bytes) =
+            segments.filter(|it| it.0 <= hit.offset).last().expect("the head is at 0");
+        let index = |offset: u64| ((offset - base) as usize).min(bytes.len());
+        (bytes, index(hit.offset)..index(hit.offset + hit.length))
+    }
+
+    /// The bytes of a hit.
+    pub fn matched(&self, hit: &Hit) -> &'a [u8] {
+        let (bytes, range) = self.locate(hit);
+        &bytes[range]
+    }
+
     /// A hit with up to `reach` bytes of its line on each side, and at most `reach` of itself.
     pub fn context(&self, hit: &Hit, reach: usize) -> &'a [u8] {
-        let segments = self.record.stream(hit.stream).segments();
-        let Some((base, bytes)) = segments.filter(|it| it.0 <= hit.offset).last() else {
-            return &[];
-        };
-        let start = ((hit.offset - base) as usize).min(bytes.len());
-        let end = (start + reach.min(hit.length as usize)).min(bytes.len());
+        let (bytes, Range { start, end }) = self.locate(hit);
+        let end = end.min(start + reach);
         let (before, after) = (start.saturating_sub(reach), (end + reach).min(bytes.len()));
         let before =
             memchr::memrchr(b'\n', &bytes[before..start]).map_or(before, |at| before + at + 1);

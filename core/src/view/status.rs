@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::View;
-use crate::{Escaped, Kind, Stream, StreamEnd, Target, TargetKind};
+use crate::{Escaped, Kind, Stream, StreamEnd, StreamName, Target, TargetKind};
 
 /// What a record amounts to. Whether output was lost is a [separate matter](View::lost_evidence).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -117,6 +117,11 @@ impl View<'_> {
             )
         }));
         strip
+    }
+
+    /// How much of a stream was kept, and how it ended, in words.
+    pub fn describe(&self, stream: StreamName) -> String {
+        describe_stream(self.record.stream(stream))
     }
 
     /// How a timeline ends, in two parts: what became of streams that did not end, and the ending.

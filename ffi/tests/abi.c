@@ -1,0 +1,119 @@
+// The ABI from C, under verbatim-lab and valgrind. SIGPIPE is left at its default.
+
+#undef NDEBUG
+#include <assert.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <verbatim.h>
+
+#define SETTINGS(...) (verbatim_setting[]){__VA_ARGS__}, sizeof((verbatim_setting[]){__VA_ARGS__}) / sizeof(verbatim_setting)
+#define OK(call) assert((call) == VERBATIM_OK)
+#define FAILS(call, status, words) assert((call) == (status) && strstr(verbatim_last_error(), (words)))
+
+static bool is(verbatim_bytes bytes, const char *text) {
+    return bytes.length == strlen(text) && memcmp(bytes.data, text, bytes.length) == 0;
+}
+
+static void a_record_lends_its_spool_and_its_views(verbatim_client *client) {
+    verbatim_record *record, *loaded;
+    OK(verbatim_run(client, SETTINGS({"destination", "openssh", 0}, {"command", "seq 300000; echo oh >&2; exit 3", 0}), &record));
+    verbatim_ending ending;
+    OK(verbatim_record_ending(record, &ending));
+    assert(!strcmp(ending.kind, "exit") && ending.has_exit_status && ending.exit_status == 3 && !ending.error_code);
+    FAILS(verbatim_record_check(record), VERBATIM_ERROR_OUTCOME, "status 3");
+
+    verbatim_bytes whole;
+    verbatim_stream kept;
+    OK(verbatim_record_bytes(record, VERBATIM_STDOUT, &whole));
+    OK(verbatim_record_stream(record, VERBATIM_STDOUT, &kept));
+    assert(whole.length == 1988895 && kept.data.data == whole.data && whole.data[whole.length - 2] == '0');
+
+    verbatim_buffer json;
+    verbatim_list hits;
+    OK(verbatim_record_view(record, "json", NULL, 0, &json));
+    OK(verbatim_record_from_json(json.bytes.data, json.bytes.length, NULL, &loaded));
+    OK(verbatim_record_search(loaded, "^oh|^299999", 9, &hits));
+    OK(verbatim_free(loaded));
+    assert(hits.count == 2 && is(hits.items[0].bytes, "299999") && hits.items[1].stream == VERBATIM_STDERR);
+    OK(verbatim_free(hits.owner));
+    OK(verbatim_free(json.owner));
+    OK(verbatim_free(record));
+}
+
+static void an_event_loop_needs_only_a_descriptor(verbatim_client *client) {
+    verbatim_call *call;
+    verbatim_record *record;
+    struct pollfd ready = {.events = POLLIN};
+    OK(verbatim_start(client, SETTINGS({"arg", "head", 0}, {"arg", "-c2", 0}, {"pipe_stdin", "1", 0}), &call));
+    OK(verbatim_call_descriptor(call, VERBATIM_FOR_RECORD, &ready.fd));
+    assert(verbatim_call_wait(call, 0, &record) == VERBATIM_PENDING && poll(&ready, 1, 100) == 0);
+
+    // Far more than the helper reads, which must not raise SIGPIPE.
+    static const uint8_t input[1 << 16] = "hi";
+    size_t written;
+    while (verbatim_call_write(call, input, sizeof input, -1, &written) == VERBATIM_OK) {}
+    assert(poll(&ready, 1, -1) == 1);
+    OK(verbatim_call_wait(call, 0, &record));
+    verbatim_bytes whole;
+    OK(verbatim_record_bytes(record, VERBATIM_STDOUT, &whole));
+    assert(is(whole, "hi"));
+    OK(verbatim_free(record));
+    OK(verbatim_free(call));
+}
+
+static void the_bare_core_decides(void) {
+    verbatim_recorder *recorder;
+    verbatim_record *record;
+    verbatim_actions todo;
+    OK(verbatim_recorder_new(SETTINGS({"destination", "db1", 0}, {"command", "work", 0}, {"timeout", "1", 0}), &recorder));
+    OK(verbatim_recorder_feed(recorder, 0, &(verbatim_message){.kind = "data", .bytes = {(const uint8_t *)"so", 2}}, &todo));
+    assert(todo.seq == 1 && todo.wake_at_us == 1000000 && !todo.send_term);
+    OK(verbatim_recorder_feed(recorder, 1000000, &(verbatim_message){.kind = "tick"}, &todo));
+    assert(todo.send_term && !todo.terminate);
+    FAILS(verbatim_recorder_feed(recorder, 0, &(verbatim_message){.kind = "dance"}, &todo), VERBATIM_ERROR_INVALID, "dance");
+    OK(verbatim_recorder_feed(recorder, 1000001, &(verbatim_message){.kind = "closed"}, &todo));
+    assert(todo.terminate && todo.wake_at_us == -1);
+    OK(verbatim_recorder_finish(recorder, &record));
+    verbatim_ending ending;
+    OK(verbatim_record_ending(record, &ending));
+    assert(!strcmp(ending.kind, "timeout") && !ending.has_exit_status && ending.exit_status && ending.may_be_running);
+    FAILS(verbatim_recorder_finish(recorder, &record), VERBATIM_ERROR_INVALID, "already");
+    OK(verbatim_free(record));
+    OK(verbatim_free(recorder));
+}
+
+static void misuse_is_an_error(verbatim_client *client) {
+    verbatim_record *record = NULL;
+    FAILS(verbatim_run(NULL, NULL, 0, &record), VERBATIM_ERROR_NULL, "verbatim_client");
+    FAILS(verbatim_run(client, SETTINGS({"arg", "true", 0}), NULL), VERBATIM_ERROR_NULL, "null");
+    FAILS(verbatim_run(client, NULL, 1, &record), VERBATIM_ERROR_NULL, "null");
+    FAILS(verbatim_run(client, SETTINGS({"arg", NULL, 0}), &record), VERBATIM_ERROR_NULL, "null");
+    FAILS(verbatim_run(client, SETTINGS({"arg", "true", 0}, {"timeuot", "1", 0}), &record), VERBATIM_ERROR_INVALID, "timeuot");
+    FAILS(verbatim_record_check((verbatim_record *)client), VERBATIM_ERROR_HANDLE, "verbatim_record");
+    FAILS(verbatim_record_load("/no/such/file", NULL, &record), VERBATIM_ERROR_IO, "No such file");
+    assert(record == NULL);
+    OK(verbatim_run(client, SETTINGS({"arg", "true", 0}), &record));
+    OK(verbatim_free(record));
+    FAILS(verbatim_record_check(record), VERBATIM_ERROR_HANDLE, "freed");
+    FAILS(verbatim_free(record), VERBATIM_ERROR_HANDLE, "freed");
+    OK(verbatim_free(NULL));
+}
+
+int main(void) {
+    char config[4096];
+    snprintf(config, sizeof config, "%s/config", getenv("VERBATIM_LAB"));
+    verbatim_client *client;
+    assert(verbatim_abi() == VERBATIM_ABI);
+    OK(verbatim_client_new(SETTINGS({"ssh_config", config, 0}), NULL, 0, &client));
+
+    a_record_lends_its_spool_and_its_views(client);
+    an_event_loop_needs_only_a_descriptor(client);
+    the_bare_core_decides();
+    misuse_is_an_error(client);
+
+    OK(verbatim_client_close(client, -1));
+    OK(verbatim_free(client));
+    puts("C: 4 passed, 0 failed");
+}

@@ -1,0 +1,21 @@
+//! The committed header is the one that the source gives.
+
+#[test]
+fn the_header_matches_the_source() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
+    let (mut generated, path) = (Vec::new(), root.join("include/verbatim.h"));
+    cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(root.join("src/lib.rs"))
+        .generate()
+        .unwrap()
+        .write(&mut generated);
+    if std::env::var_os("VERBATIM_WRITE_HEADER").is_some() {
+        std::fs::write(&path, &generated).unwrap();
+    }
+    assert!(
+        std::fs::read(path).unwrap() == generated,
+        "the header is out of date; run `make header`"
+    );
+}
