@@ -1,0 +1,135 @@
+package verbatim
+
+// #include <verbatim.h>
+import "C"
+
+import (
+	"encoding/json"
+	"runtime"
+	"sync"
+	"unsafe"
+)
+
+// A Record says what happened when a command ran. Its output stays in the library's memory or
+// spool files, and counts against the process's budget until [Record.Close] or garbage collection.
+type Record struct {
+	Facts
+	Stdout, Stderr Stream
+	// Order is whose observation the events are: wire or collector.
+	Order  string
+	Events []Event
+	// UnusedEvents is set if the events of a loaded record did not fit its streams.
+	UnusedEvents *struct{ Reason string } `json:"unused_events"`
+}
+
+// source is the library's side of a record.
+type source struct {
+	// borrowers is held for reading while the library's memory is in use.
+	borrowers sync.RWMutex
+	handle    *C.verbatim_record
+	labels    [2]string
+	summary   string
+}
+
+func newRecord(handle *C.verbatim_record) *Record {
+	record := &Record{}
+	record.fill(handle, record, &record.Stdout, &record.Stderr)
+	return record
+}
+
+func (f *Facts) fill(handle *C.verbatim_record, whole any, streams ...*Stream) {
+	var ending C.verbatim_ending
+	C.verbatim_record_ending(handle, &ending)
+	source := &source{handle: handle, labels: streamNames, summary: C.GoString(ending.summary)}
+	if ending.is_terminal {
+		source.labels[0] = "terminal"
+	}
+	runtime.AddCleanup(source, free, unsafe.Pointer(handle))
+	outline, err := source.view("outline")
+	if err == nil {
+		err = json.Unmarshal(outline, whole)
+	}
+	if err != nil {
+		panic("verbatim: the library's own record cannot be read: " + err.Error())
+	}
+	f.source = source
+	f.Success, f.RetrySafe, f.MayBeRunning = bool(ending.success), bool(ending.retry_safe), bool(ending.may_be_running)
+	for index, stream := range streams {
+		stream.source, stream.index = source, C.uint32_t(index)
+	}
+}
+
+// Load reads the record in a file. Spool files are looked for in spoolDir, or else beside it.
+func Load(path, spoolDir string) (*Record, error) {
+	handle, err := load(path, spoolDir, false)
+	if err != nil {
+		return nil, err
+	}
+	return newRecord(handle), nil
+}
+
+// LoadTerminal is [Load] for a terminal's record.
+func LoadTerminal(path, spoolDir string) (*TerminalRecord, error) {
+	handle, err := load(path, spoolDir, true)
+	if err != nil {
+		return nil, err
+	}
+	return newTerminalRecord(handle), nil
+}
+
+// FromJSON reads a record. Spool files are looked for in spoolDir, which may be empty.
+func FromJSON(data []byte, spoolDir string) (*Record, error) {
+	var handle *C.verbatim_record
+	err := withText(spoolDir, func(dir *C.char) C.int32_t {
+		return C.verbatim_record_from_json(start(data), C.size_t(len(data)), dir, &handle)
+	})
+	if err = checkMode(handle, false, err); err != nil {
+		return nil, err
+	}
+	return newRecord(handle), nil
+}
+
+func load(path, spoolDir string, isTerminal bool) (handle *C.verbatim_record, err error) {
+	err = withText(path, func(path *C.char) C.int32_t {
+		return C.verbatim_record_load(path, terminated(spoolDir), &handle)
+	})
+	return handle, checkMode(handle, isTerminal, err)
+}
+
+func checkMode(handle *C.verbatim_record, isTerminal bool, err error) error {
+	var ending C.verbatim_ending
+	if err == nil && C.verbatim_record_ending(handle, &ending) == C.VERBATIM_OK && bool(ending.is_terminal) != isTerminal {
+		free(unsafe.Pointer(handle))
+		return &libraryError{ErrRecord, "the record is of the other mode: terminal, or structured"}
+	}
+	return err
+}
+
+// Close gives the record's output back at once. Its fields stay readable.
+func (s *source) Close() error {
+	s.borrowers.Lock()
+	defer s.borrowers.Unlock()
+	free(unsafe.Pointer(s.handle))
+	return nil
+}
+
+// String is the ending, in words that follow "the command".
+func (s *source) String() string { return s.summary }
+
+// A CheckError is a record that is not a success, or whose stdout was cut unasked.
+type CheckError struct {
+	Record *Record
+	error
+}
+
+// Unwrap gives [ErrOutcome].
+func (e *CheckError) Unwrap() error { return e.error }
+
+// Check returns a [*CheckError] unless the command succeeded and its stdout is as whole as asked for.
+func (r *Record) Check() error {
+	defer runtime.KeepAlive(r)
+	if err := do(func() C.int32_t { return C.verbatim_record_check(r.handle) }); err != nil {
+		return &CheckError{r, err}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+import asyncio
+import json
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import verbatim_ssh
+from verbatim_ssh import Output, Started
+
+
+def gone(pid):
+    for _ in range(500):
+        if not pathlib.Path("/proc", str(int(pid))).exists():
+            return True
+        time.sleep(0.01)
+    return False
+
+
+def first_output(call):
+    return next(event.data for event in call if isinstance(event, Output))
+
+
+def test_live_events_and_stdin(client):
+    with client.start("openssh", "printf ask >&2; cat", pipe_stdin=True) as call:
+        events = iter(call)
+        assert [next(events), next(events)] == [Started(), Output("stderr", 0, 1, b"ask")]
+        call.write(bytes(20 << 20))
+        call.close_stdin()
+        assert len(call.wait().check().stdout.view()) == 20 << 20
+        with pytest.raises(BrokenPipeError):
+            call.write("late")
+
+
+def test_leaving_a_block_or_dropping_a_call_stops_it(client):
+    with client.start("openssh", "echo $$; exec sleep 300") as call:
+        pid = first_output(call)
+        with pytest.raises(TimeoutError):
+            call.wait(timeout=0.1)
+    assert call.wait().intervention.by == "dropped" and gone(pid)
+    pid = first_output(client.start_local(["sh", "-c", "echo $$; exec sleep 300"]))
+    assert gone(pid)
+
+
+def test_mistakes_raise_before_anything_runs(client):
+    for error, mistake in [
+        (ValueError, lambda: client.run("-oProxyCommand=id", "true")),
+        (ValueError, lambda: client.run("openssh", "true", timeout=-1)),
+        (ValueError, lambda: client.run("openssh", "true", timeuot=1)),
+        (ValueError, lambda: client.run("openssh", "true", env={"A=B": "c"})),
+        (ValueError, lambda: client.run_local("echo needs a shell")),
+        (TypeError, lambda: client.run(None, ["true"])),
+        (TypeError, lambda: client.run_local(["echo", None])),
+        (TypeError, lambda: client.run_many("openssh", "true")),
+    ]:
+        with pytest.raises(error):
+            mistake()
+    assert client.run_local(["printf", "[%s]", "", 7]).stdout.text() == "[][7]"
+
+
+def test_the_gil_is_released(client, config):
+    # Each command waits for the other's mark, so they can only finish side by side.
+    work = config.parent / "work"
+    lines = [f"touch {a}; until test -e {b}; do sleep 0.01; done" for a, b in ("xy", "yx")]
+    with ThreadPoolExecutor() as pool:
+        records = pool.map(lambda line: client.run("openssh", line, cwd=work, timeout=20), lines)
+    assert all(record.success for record in records)
+
+
+def test_fork_leaves_the_parent_s_connection_alone(client):
+    def connection():
+        return client.run("openssh", "echo $SSH_CLIENT").check().stdout.text()
+
+    before, running = connection(), client.start("openssh", "cat", pipe_stdin=True)
+    if (child := os.fork()) == 0:
+        try:
+            own = connection() != before and client.run_local(["true"]).success
+            with pytest.raises(ValueError, match="fork"):
+                running.cancel()
+            del running
+            client.close()
+            os._exit(0 if own else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    running.write("still here")
+    running.close_stdin()
+    assert (connection(), running.wait().stdout.text()) == (before, "still here")
+
+
+def test_ctrl_c_cancels(config):
+    mark = config.parent / "work" / "interrupted"
+    line = f"echo $$ > {mark}; exec sleep 300"
+    script = f"import verbatim_ssh; verbatim_ssh.Client({str(config)!r}).run('openssh', {line!r})"
+    python = subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE)
+    while not (mark.exists() and mark.read_text()):
+        assert python.poll() is None
+        time.sleep(0.01)
+    python.send_signal(signal.SIGINT)
+    assert b"KeyboardInterrupt" in python.communicate(timeout=20)[1]
+    assert gone(mark.read_text())
+
+
+def test_other_signals_disturb_nothing(client):
+    rung = []
+    previous = signal.signal(signal.SIGALRM, lambda *_: rung.append(True))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    try:
+        assert client.run("openssh", "sleep 1; echo woke").stdout.text() == "woke\n"
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert len(rung) > 10
+
+
+def test_many_hosts_a_terminal_and_a_prompt(client, config):
+    records = client.run_many(["openssh", "closed", "dropbear"], "echo hi", parallel=2)
+    assert [record.success for record in records] == [True, False, True]
+
+    with client.terminal("openssh", "read -rsp 'Secret: ' it; stty size", rows=5) as terminal:
+        assert terminal.wait_for("Secret: ", timeout=20) == b"Secret: "
+        terminal.resize(100, 30)
+        terminal.send("hunter2\r")
+        record = terminal.wait()
+    assert (record.terminal.text(), record.dimensions) == ("Secret: 30 100\r\n", (100, 30))
+    assert not hasattr(record, "parse") and not hasattr(record, "stdout")
+    with pytest.raises(verbatim_ssh.RecordError, match="terminal"):
+        verbatim_ssh.Record.from_json(record.to_json())
+
+    asker = verbatim_ssh.Client(
+        config, prompt=lambda it: (it.kind == "password" and "sesame") or None
+    )
+    assert asker.run("password@scripted", "status 0; close").success
+
+
+def test_asyncio_needs_no_thread_for_a_call(config):
+    async def main():
+        async with verbatim_ssh.AsyncClient(config) as client:
+            calls = [client.start_local(["cat"], pipe_stdin=True) for _ in range(60)]
+            calls += [client.start("openssh", "cat", pipe_stdin=True) for _ in range(60)]
+            waits = asyncio.gather(*(call.wait() for call in calls))
+            for index, call in enumerate(calls):
+                await call.write(str(index))
+                assert await anext(it async for it in call if isinstance(it, Output))
+            assert len(os.listdir("/proc/self/task")) < threads + 40
+            assert threading.active_count() == 1
+            for call in calls:
+                call.close_stdin()
+            assert [int(record.stdout.text()) for record in await waits] == list(range(120))
+            assert len(await client.run_many(["openssh"] * 3, "true")) == 3
+
+    threads = len(os.listdir("/proc/self/task"))
+    asyncio.run(main())
+
+
+def test_cancelling_a_task_stops_its_command(config, tmp_path):
+    async def main():
+        line = f"echo $$ > {tmp_path}/pid; exec sleep 300"
+        client = verbatim_ssh.AsyncClient(config)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.run_local(["sh", "-c", line]), 1)
+        assert gone((tmp_path / "pid").read_text())
+        async with client.terminal("openssh", "echo ready; cat") as terminal:
+            await terminal.wait_for("ready")
+        assert (await terminal.wait()).cancelled
+
+    asyncio.run(main())
+
+
+def test_the_asyncssh_example_keeps_what_libssh2_discards(config):
+    example = pathlib.Path(__file__).parents[1] / "examples" / "record_asyncssh.py"
+    script = "out part; err oops; signal SEGV; close"
+    printed = subprocess.check_output([sys.executable, example, config, "scripted", script])
+    record = verbatim_ssh.Record.from_json(printed)
+    assert record.termination == verbatim_ssh.Termination(
+        "signal", None, "SEGV", True, "it crashed"
+    )
+    assert [event["stream"] for event in json.loads(printed)["events"]] == ["stdout", "stderr"]

@@ -1,0 +1,59 @@
+"""Run a command over SSH, or as a local helper, and get a record of what happened.
+
+    with verbatim_ssh.Client() as client:
+        record = client.run("deploy@db1", "inventory --json", timeout=30)
+    inventory = record.check().stdout.json()
+
+A failed command, a timeout and a dead host are all records. An exception is for a mistake that is
+found before anything is sent, or for asking a record for what it does not show.
+"""
+
+from ._aio import AsyncCall, AsyncClient, AsyncTerminal
+from ._call import Live, Missed, Output, Started
+from ._client import CallOptions, ClientOptions, Prompt, TerminalOptions, set_budget
+from ._errors import CheckError, Error, IncompleteStream, ParseError, RecordError
+from ._facts import Event, Intervention, Stdin, Target, Termination, TransportError
+from ._parse import Framer, ParseOptions
+from ._record import Hit, Record, TerminalRecord
+from ._recorder import Actions, Recorder
+from ._stream import Line, Stream, Tail
+from ._sync import Call, Client, Terminal
+
+__all__ = [
+    "Actions",
+    "AsyncCall",
+    "AsyncClient",
+    "AsyncTerminal",
+    "Call",
+    "CallOptions",
+    "CheckError",
+    "Client",
+    "ClientOptions",
+    "Error",
+    "Event",
+    "Framer",
+    "Hit",
+    "IncompleteStream",
+    "Intervention",
+    "Line",
+    "Live",
+    "Missed",
+    "Output",
+    "ParseError",
+    "ParseOptions",
+    "Prompt",
+    "Record",
+    "RecordError",
+    "Recorder",
+    "Started",
+    "Stdin",
+    "Stream",
+    "Tail",
+    "Target",
+    "Terminal",
+    "TerminalOptions",
+    "TerminalRecord",
+    "Termination",
+    "TransportError",
+    "set_budget",
+]

@@ -1,0 +1,148 @@
+"""The steps of a call, which the blocking and the asyncio client wait for in their own ways."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from . import _abi
+from ._abi import END, Buffer, ffi, lib
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """The command has started."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Output arrived. It is passed on whether or not the record keeps it."""
+
+    stream: str
+    offset: int
+    seq: int
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Missed:
+    """Output was not passed on, because the reader lagged. The record is unaffected."""
+
+    stream: str
+    offset: int
+    length: int
+
+
+Live = Started | Output | Missed
+
+
+@dataclass(slots=True)
+class Step(Generic[T]):
+    purpose: int
+    """Which of the call's descriptors says when to try again."""
+    attempt: Callable[[int], int]
+    """Takes a timeout in milliseconds, and gives a status."""
+    result: Callable[[int], T]
+    """Takes any status but PENDING."""
+
+
+class Steps:
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+
+    def cancel(self, by: bytes = b"caller") -> None:
+        _abi.check(lib.verbatim_call_cancel(self.handle, by))
+
+    def descriptor(self, purpose: int) -> int:
+        descriptor = ffi.new("int *")
+        _abi.check(lib.verbatim_call_descriptor(self.handle, purpose, descriptor))
+        return int(descriptor[0])
+
+    def keep_events(self, keep: bool) -> None:
+        _abi.check(lib.verbatim_call_keep_events(self.handle, keep))
+
+    def close_stdin(self, failed: bool = False) -> None:
+        _abi.check(lib.verbatim_call_close_stdin(self.handle, failed))
+
+    def resize(self, columns: int, rows: int) -> None:
+        _abi.check(lib.verbatim_call_resize(self.handle, columns, rows))
+
+    def record(self, kind: Callable[[Any], T]) -> Step[T]:
+        out = ffi.new("verbatim_record **")
+
+        def result(status: int) -> T:
+            _abi.check(status)
+            return kind(_abi.owned(out[0]))
+
+        return Step(
+            lib.VERBATIM_FOR_RECORD,
+            lambda timeout: lib.verbatim_call_wait(self.handle, timeout, out),
+            result,
+        )
+
+    def next_record(self, kind: Callable[[Any], T]) -> Step[tuple[int, T] | None]:
+        index, out = ffi.new("size_t *"), ffi.new("verbatim_record **")
+        return self._output(
+            lambda timeout: lib.verbatim_call_next_record(self.handle, timeout, index, out),
+            lambda: (index[0], kind(_abi.owned(out[0]))),
+        )
+
+    def next_event(self) -> Step[Live | None]:
+        event = ffi.new("verbatim_live *")
+
+        def result() -> Live:
+            stream, data = _abi.STREAMS[event.stream], _abi.take(event.output)
+            if event.kind == lib.VERBATIM_EVENT_OUTPUT:
+                return Output(stream, event.offset, event.seq, data)
+            if event.kind == lib.VERBATIM_EVENT_MISSED:
+                return Missed(stream, event.offset, event.length)
+            return Started()
+
+        return self._output(
+            lambda timeout: lib.verbatim_call_next_event(self.handle, timeout, event), result
+        )
+
+    def text(self, text: str | bytes) -> Step[bytes]:
+        data, out = text.encode() if isinstance(text, str) else text, ffi.new("verbatim_buffer *")
+
+        def result(status: int) -> bytes:
+            if _abi.check(status) == END:
+                raise EOFError("the session has ended")
+            return _abi.take(out)
+
+        return Step(
+            lib.VERBATIM_FOR_OUTPUT,
+            lambda timeout: lib.verbatim_call_wait_for(self.handle, data, len(data), timeout, out),
+            result,
+        )
+
+    def write(self, data: str | Buffer) -> Step[None]:
+        """All of `data`, over as many tries as it takes."""
+        rest = memoryview(data.encode() if isinstance(data, str) else data).cast("B")
+        written = ffi.new("size_t *")
+
+        def attempt(timeout: int) -> int:
+            nonlocal rest
+            while rest:
+                start = ffi.from_buffer("uint8_t[]", rest)
+                status: int = lib.verbatim_call_write(
+                    self.handle, start, len(rest), timeout, written
+                )
+                if status:
+                    return status
+                rest = rest[written[0] :]
+            return 0
+
+        def result(status: int) -> None:
+            if status == lib.VERBATIM_ERROR_CLOSED:
+                raise BrokenPipeError(_abi.last_error())
+            _abi.check(status)
+
+        return Step(lib.VERBATIM_FOR_INPUT, attempt, result)
+
+    def _output(self, attempt: Callable[[int], int], value: Callable[[], T]) -> Step[T | None]:
+        def result(status: int) -> T | None:
+            return None if _abi.check(status) == END else value()
+
+        return Step(lib.VERBATIM_FOR_OUTPUT, attempt, result)

@@ -1,0 +1,161 @@
+"""What the blocking and the asyncio client share: their options, and starting calls."""
+
+import atexit
+import itertools
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from . import _abi
+from ._abi import Buffer, Word, ffi, lib
+from ._call import Steps
+
+Command = str | bytes | Sequence[Word]
+"""A line for the remote shell, or words, each of which is passed on literally."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A question that comes up while logging in."""
+
+    kind: str
+    """host_key (answer "yes" to trust it), passphrase, password or challenge."""
+    host: str
+    user: str
+    text: str
+    echo: bool
+
+
+class ClientOptions(TypedDict, total=False):
+    option: str | Iterable[str]
+    """Settings for every destination, as ssh -o."""
+    max_channels: int
+    max_connections: int
+    idle_timeout: float
+
+
+class CallOptions(TypedDict, total=False):
+    """Times are in seconds, and sizes in bytes."""
+
+    timeout: float | None
+    grace: float
+    input: str | Buffer | None
+    cwd: Word | None
+    env: Mapping[str, Word] | None
+    """Variables to add. Their values enter no record and no command line."""
+    stdout_head: int
+    stdout_tail: int
+    stderr_head: int
+    stderr_tail: int
+    stop_at_limit: bool
+    max_events: int
+    digest: bool
+    spool_dir: Word | None
+    cleanup: bool
+    kill_group: bool
+    skip_when_lagging: bool
+    user: str
+    port: int
+    identity: Word | Iterable[Word]
+    jump: str
+    option: str | Iterable[str]
+
+
+class TerminalOptions(CallOptions, total=False):
+    term: str
+    columns: int
+    rows: int
+    max_input: int
+
+
+def set_budget(*, memory: int, spool: int) -> None:
+    """Sets the bytes that all calls and records in the process share (256 MiB and 4 GiB)."""
+    lib.verbatim_set_budget(memory, spool)
+
+
+def request(command: Command | None, options: CallOptions, **more: object) -> _abi.Settings:
+    values: dict[str, object] = {**more, **options}
+    values["command" if isinstance(command, str | bytes) else "arg"] = command
+    if (env := options.get("env")) is not None:
+        if any("=" in name for name in env):
+            raise ValueError("a variable's name cannot contain =")
+        values["env"] = [os.fsencode(name) + b"=" + os.fsencode(it) for name, it in env.items()]
+    return _abi.Settings(values)
+
+
+def host(destination: str) -> str:
+    """To the library, no destination means this machine, which must never happen by mistake."""
+    if not isinstance(destination, str):
+        raise TypeError(f"a destination cannot be of type {type(destination).__name__}")
+    return destination
+
+
+_prompts: dict[int, Callable[[Prompt], str | None]] = {}
+_prompt_keys = itertools.count()
+_clients: weakref.WeakSet["BaseClient"] = weakref.WeakSet()
+
+
+def _answer(key: int, asked: Any, answer: Any, capacity: int) -> int:
+    kind, name, user, text = map(_abi.text, (asked.kind, asked.host, asked.user, asked.text))
+    prompt = _prompts.get(key)
+    given = prompt(Prompt(kind, name, user, text, asked.echo)) if prompt else None
+    if given is None or len(data := given.encode()) > capacity:
+        return -1
+    ffi.memmove(answer, data, len(data))
+    return len(data)
+
+
+_answer_from_c = ffi.callback("verbatim_answer", _answer, error=-1)
+
+
+class BaseClient:
+    def __init__(
+        self,
+        ssh_config: Word | None = None,
+        *,
+        prompt: Callable[[Prompt], str | None] | None = None,
+        **options: Unpack[ClientOptions],
+    ) -> None:
+        """Reads the same configuration as ssh, or else `ssh_config`, as ssh -F.
+
+        `prompt` answers questions while logging in, on a thread of the library's. None declines.
+        """
+        given, key = _abi.Settings({"ssh_config": ssh_config, **options}), next(_prompt_keys)
+        if prompt:
+            _prompts[key] = prompt
+            weakref.finalize(self, _prompts.pop, key)
+        answer = _answer_from_c if prompt else ffi.NULL
+        new = lib.verbatim_client_new
+        self._handle = _abi.create("client", new, given.array, given.count, answer, key)
+        _clients.add(self)
+
+    def _start(
+        self,
+        command: Command | None,
+        options: CallOptions,
+        start: Any = lib.verbatim_start,
+        **more: object,
+    ) -> Steps:
+        given = request(command, options, **more)
+        return Steps(_abi.create("call", start, self._handle, given.array, given.count))
+
+    def _start_many(
+        self, destinations: Iterable[str], command: Command, parallel: int, options: CallOptions
+    ) -> Steps:
+        if isinstance(destinations, str):
+            raise TypeError("destinations must be several strings, not one")
+        hosts, start = list(map(host, destinations)), lib.verbatim_start_many
+        return self._start(command, options, start, destination=hosts, parallel=parallel)
+
+    def _close(self) -> None:
+        # In slices, so that Ctrl-C is noticed.
+        while _abi.check(lib.verbatim_client_close(self._handle, 100)):
+            pass
+
+
+@atexit.register
+def _stop_what_is_running() -> None:
+    for client in list(_clients):
+        client._close()
