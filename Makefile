@@ -1,21 +1,87 @@
 # Each target installs what it needs, on Debian or Ubuntu, as root or through sudo.
 
-PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev openssh-client openssh-server \
-	dropbear-bin libnss-wrapper procps jq
+PREFIX ?= /usr/local
 
-.PHONY: demo test lint setup
+BUILD_PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev
+LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq
+TEST_PACKAGES := $(LAB_PACKAGES) git python3-venv python3-dev valgrind tmux time
 
-demo: setup
-	cargo build --quiet --workspace --bins
-	@target/debug/verbatim-lab scripts/demo $(CURDIR)/target/debug/verbatim
+DEBUG := $(CURDIR)/target/debug
+RELEASE := $(CURDIR)/target/release
+VENV := $(CURDIR)/target/venv/bin
+GO_MODULES := bindings/go bindings/go/examples tests/go
+
+# The Go binding and the C programs find the library of this checkout.
+export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
+
+.PHONY: demo test test-rust test-bindings lint bench install header setup build
+
+demo:
+	@scripts/setup $(LAB_PACKAGES)
+	cargo build --workspace --bins
+	@$(DEBUG)/verbatim-lab scripts/demo $(DEBUG)/verbatim
+
+test: test-rust test-bindings
 
 # Most tests wait on servers, so more of them run at once than there are cores.
-test: setup
+test-rust: setup
 	cargo test --workspace --no-fail-fast -- --test-threads 4
 
-lint: setup
+test-bindings: build
+	$(CC) -Wall -Wextra -Werror -g ffi/tests/abi.c $$(pkg-config --cflags --libs verbatim) -o target/abi
+	$(DEBUG)/verbatim-lab valgrind -q --error-exitcode=1 --leak-check=full --show-leak-kinds=definite \
+		--errors-for-leak-kinds=definite target/abi
+	$(DEBUG)/verbatim-lab go test -C bindings/go -race -count=1 .
+	$(DEBUG)/verbatim-lab tests/examples.sh $(DEBUG)
+	VERBATIM=$(DEBUG)/verbatim $(DEBUG)/verbatim-lab $(VENV)/pytest -q bindings/python/tests tests/python
+	go build -C tests/go -o $(DEBUG)/go-driver ./driver
+	$(DEBUG)/verbatim-conformance $(DEBUG)/go-driver "$(VENV)/python bindings/python/tests/driver.py"
+
+lint: build
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check tests/bench/russh/src/*.rs
 	cargo clippy --workspace --all-targets -- -D warnings
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	cd bindings/python && $(VENV)/mypy verbatim_ssh examples
+	test -z "$$(gofmt -l bindings/go tests/go)"
+	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
+
+# ROWS picks rows by a part of their names.
+bench: setup
+	@scripts/setup ripgrep
+	cargo build --release --workspace
+	cargo build --release --manifest-path tests/bench/russh/Cargo.toml --target-dir target/russh
+	$(call bindings,$(RELEASE),release)
+	$(VENV)/pip install --quiet paramiko parallel-ssh
+	go build -C tests/go -o $(RELEASE)/go-bench ./bench
+	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
+
+# The C library, which is also all that the Go binding needs.
+install:
+	@scripts/setup $(BUILD_PACKAGES)
+	cargo build --release -p verbatim-ffi
+	scripts/install $(RELEASE) $(PREFIX)
+
+header:
+	VERBATIM_WRITE_HEADER=1 cargo test -p verbatim-ffi --test header
 
 setup:
-	@scripts/setup $(PACKAGES)
+	@scripts/setup $(TEST_PACKAGES)
+	@command -v go >/dev/null || scripts/setup golang-go
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || scripts/setup chromium
+	@test -x $(VENV)/pip || python3 -m venv target/venv
+	@$(VENV)/pip install --quiet -r requirements-dev.txt
+
+build: setup
+	cargo build --workspace --lib --bins --examples
+	$(call bindings,$(DEBUG),dev)
+
+# Stages the C library from a build directory, and installs a wheel built with a profile.
+define bindings
+	scripts/install $(1) $(CURDIR)/target/stage
+	rm -rf target/wheels
+	cd bindings/python && $(VENV)/maturin build --quiet --profile $(2) --auditwheel skip \
+		--interpreter $(VENV)/python --out ../../target/wheels
+	$(VENV)/pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+endef

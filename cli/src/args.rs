@@ -7,8 +7,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
+use indicatif::ProgressBar;
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 
+use crate::fleet::FleetArgs;
+use crate::read::{RedactArgs, SearchArgs, ShowArgs};
+use crate::term::TermArgs;
 use crate::units::{duration, size};
 
 const EXIT_CODES: &str = "\
@@ -54,6 +58,35 @@ Examples:
 {EXIT_CODES}"))]
     Local(LocalArgs),
 
+    /// Run a command, or a login shell, in a remote terminal
+    ///
+    /// A terminal mixes stdout, stderr and echoed input into one stream, so its record is of
+    /// another kind. Use it only for a program that insists on one.
+    #[command(after_help = EXIT_CODES)]
+    Term(TermArgs),
+
+    /// Run one command on many hosts, and group the identical results
+    ///
+    /// Ctrl-C stops the running commands and starts no more. Every host still gets a record.
+    #[command(after_help = "\
+Examples:
+  verbatim fleet --hosts web.txt --timeout 30s 'uname -r'
+  verbatim fleet --hosts web.txt --json systemctl is-active nginx > results.ndjson
+
+Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if nothing ran, else 1.")]
+    Fleet(FleetArgs),
+
+    /// Print a record for a person, an agent or a browser, or one of its streams
+    Show(ShowArgs),
+
+    /// Find a pattern in what a record kept
+    ///
+    /// Each hit is printed as STREAM:OFFSET:SEQ: and its line. Exits with 1 if there is none.
+    Search(SearchArgs),
+
+    /// Print a copy of a record, marked as derived, with every match overwritten by *
+    Redact(RedactArgs),
+
     /// Print the JSON Schema of a record
     Schema,
 }
@@ -86,15 +119,21 @@ pub struct RemoteCommand {
     /// Quote each word, so that the remote shell expands nothing
     #[arg(long)]
     argv: bool,
+
+    /// To stop the command, also run `kill` on its process group, for a server that ignores signals
+    #[arg(long)]
+    kill_group: bool,
 }
 
 impl RemoteCommand {
     pub fn command(&self) -> Command {
-        if self.argv {
+        let mut command = if self.argv {
             Command::argv(&self.words)
         } else {
             Command::shell(self.words.join(OsStr::new(" ")))
-        }
+        };
+        command.kill_group(self.kill_group);
+        command
     }
 }
 
@@ -159,9 +198,10 @@ pub struct SshArgs {
 }
 
 impl SshArgs {
-    pub fn options(&self) -> Options {
+    /// A `progress` bar makes way for prompts.
+    pub fn options(&self, progress: Option<ProgressBar>) -> Options {
         let options = self.options.iter().fold(Options::new(), Options::option);
-        crate::prompt::at_terminal(self.config.iter().fold(options, Options::ssh_config))
+        crate::prompt::at_terminal(self.config.iter().fold(options, Options::ssh_config), progress)
     }
 
     pub fn destination(&self, name: &str) -> Destination {

@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io::Write;
 
 use nix::sys::signal::Signal;
-use verbatim_sync::{Escaped, Kind, Record};
+use verbatim_sync::view::View;
+use verbatim_sync::{Escaped, Kind};
 
 /// The code of every failure that has no other.
 pub const OURS: u8 = 255;
@@ -17,7 +18,8 @@ pub fn say(message: impl Display) {
 }
 
 /// The exit code for `record`. Explains any that is not simply the command's status.
-pub fn report(record: &Record) -> u8 {
+pub fn report(record: View<'_>) -> u8 {
+    let record = record.facts();
     let ending = &record.termination;
     let code = match (&ending.kind, ending.exit_status) {
         (Kind::Exit, Some(status)) if record.transport_error.is_none() => {

@@ -2,10 +2,14 @@
 
 mod args;
 mod exit;
+mod fleet;
 mod interrupt;
+mod lines;
 mod prompt;
+mod read;
 mod run;
 mod stdio;
+mod term;
 mod units;
 
 use std::io::Write;
@@ -31,9 +35,12 @@ fn main() -> ExitCode {
     let outcome = match verb {
         Verb::Run(args) => run::remote(args),
         Verb::Local(args) => run::local(args),
-        Verb::Schema => {
-            writeln!(std::io::stdout(), "{:#}", Record::schema()).map(|()| 0).map_err(Into::into)
-        }
+        Verb::Term(args) => term::run(args),
+        Verb::Fleet(args) => fleet::run(args),
+        Verb::Show(args) => read::show(args),
+        Verb::Search(args) => read::search(args),
+        Verb::Redact(args) => read::redact(args),
+        Verb::Schema => read::print(|out| writeln!(out, "{:#}", Record::schema())).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         exit::say(format_args!("{error:#}"));

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::Mutex;
 
+use indicatif::ProgressBar;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 use verbatim_sync::{Options, Prompt};
 
@@ -15,8 +16,13 @@ fn terminal() -> io::Result<File> {
 }
 
 /// Adds prompts if there is a terminal to ask at.
-pub fn at_terminal(options: Options) -> Options {
-    if terminal().is_ok() { options.prompt(|prompt| ask(prompt).ok()) } else { options }
+pub fn at_terminal(options: Options, progress: Option<ProgressBar>) -> Options {
+    let progress = progress.unwrap_or_else(ProgressBar::hidden);
+    if terminal().is_ok() {
+        options.prompt(move |prompt| progress.suspend(|| ask(prompt).ok()))
+    } else {
+        options
+    }
 }
 
 fn ask(prompt: &Prompt) -> io::Result<String> {

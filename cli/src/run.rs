@@ -1,14 +1,14 @@
 //! `verbatim run` and `verbatim local`.
 
 use std::io::{self, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
-use verbatim_sync::{
-    By, Call, Client, Command, Error, Lag, Live, Record, RecordFile, Stdin, StreamName,
-};
+use verbatim_sync::view::View;
+use verbatim_sync::{By, Call, Client, Command, Error, Lag, Live, RecordFile, Stdin, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
@@ -20,7 +20,7 @@ const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
     let (client, destination) =
-        (Client::with_options(args.ssh.options()), args.ssh.destination(&args.destination));
+        (Client::with_options(args.ssh.options(None)), args.ssh.destination(&args.destination));
     drive(&client, args.command.command(), &args.call, &args.output, |command| {
         client.start(destination, command)
     })
@@ -49,11 +49,7 @@ fn drive(
     if !output.no_stdin {
         command.pipe_stdin();
     }
-    let cannot_save = || {
-        format!("cannot save the record in {}", output.record.clone().unwrap_or_default().display())
-    };
-    let file =
-        output.record.as_ref().map(RecordFile::create).transpose().with_context(cannot_save)?;
+    let saver = Saver::new(output.record.clone())?;
 
     let interrupts = Interrupts::catch()?;
     let call = Arc::new(start(command)?);
@@ -70,18 +66,18 @@ fn drive(
 
     let record = call.record();
     prompt::restore_terminal();
-    let saved = file.map_or(Ok(()), |file| file.save(record.view()));
+    let saved = saver.save(record.view());
     let forwarded = match news.recv() {
         Ok(News::Forwarded(result)) => result,
         _ => match news.recv_timeout(LAST_OUTPUT) {
             Ok(News::Forwarded(result)) => result,
-            _ => return saved.map(|()| exit::CANCELLED).with_context(cannot_save),
+            _ => return saved.map(|()| exit::CANCELLED),
         },
     };
-    let printed = if output.json { print_record(&record) } else { forwarded };
+    let printed = if output.json { print_record(record.view()) } else { forwarded };
     client.close();
-    let code = exit::report(&record);
-    saved.with_context(cannot_save)?;
+    let code = exit::report(record.view());
+    saved?;
     match printed {
         // The reader has left, as `head` does, and the record says that this stopped the command.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe && code == exit::CANCELLED => {
@@ -91,7 +87,27 @@ fn drive(
     }
 }
 
-pub fn print_record(record: &Record) -> io::Result<()> {
+/// Where `--record` asks for the record to go, checked before anything runs.
+pub struct Saver(Option<(PathBuf, RecordFile)>);
+
+impl Saver {
+    pub fn new(path: Option<PathBuf>) -> anyhow::Result<Self> {
+        let create = |path: PathBuf| {
+            RecordFile::create(&path).with_context(|| cannot_save(&path)).map(|file| (path, file))
+        };
+        path.map(create).transpose().map(Self)
+    }
+
+    pub fn save(self, record: View<'_>) -> anyhow::Result<()> {
+        self.0.map_or(Ok(()), |(path, file)| file.save(record).with_context(|| cannot_save(&path)))
+    }
+}
+
+fn cannot_save(path: &Path) -> String {
+    format!("cannot save the record in {}", path.display())
+}
+
+pub fn print_record(record: View<'_>) -> io::Result<()> {
     let mut stdout = BufWriter::new(Raw(io::stdout()));
     record.write_json(&mut stdout)?;
     stdout.write_all(b"\n")?;

@@ -4,11 +4,15 @@
 use std::io::{self, Read};
 use std::net::TcpStream;
 use std::path::Path;
+use std::time::Duration;
 
 use smol::block_on;
 use smol::io::{AssertAsync, AsyncWriteExt};
+use smol::stream::StreamExt;
 use verbatim_async::async_ssh2_lite::AsyncSession;
-use verbatim_sync::{Command, Destination, Live, Options, Record, ssh2};
+use verbatim_sync::{
+    By, Command, Destination, Dimensions, Live, Options, Pty, Record, TerminalRecord, ssh2,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frontend {
@@ -25,6 +29,11 @@ pub enum Client {
 pub enum Call {
     Blocking(verbatim_sync::Call),
     Async(verbatim_async::Call),
+}
+
+pub enum Terminal {
+    Blocking(verbatim_sync::Terminal),
+    Async(verbatim_async::Terminal),
 }
 
 /// The destination that stands for a local helper. A shell line is given to `bash` there.
@@ -111,6 +120,32 @@ impl Client {
         .unwrap()
     }
 
+    /// The records in the order in which they finish. The rest is cancelled after the first `until`.
+    pub fn run_many(
+        &self,
+        hosts: &[&str],
+        command: &Command,
+        parallel: usize,
+        until: usize,
+    ) -> Vec<(usize, Record)> {
+        let hosts = hosts.iter().copied();
+        either!(self, client => {
+            let mut many = client.run_many(hosts, command, parallel).unwrap();
+            let first: Vec<_> = many.by_ref().take(until).collect();
+            many.canceller().cancel(By::Caller);
+            first.into_iter().chain(many).collect()
+        }, block_on(async {
+            let mut many = client.run_many(hosts, command, parallel).unwrap();
+            let first: Vec<_> = (&mut many).take(until).collect().await;
+            many.cancel(By::Caller);
+            [first, many.collect().await].concat()
+        }))
+    }
+
+    pub fn terminal(&self, host: &str, command: impl Into<Command>, pty: Pty) -> Terminal {
+        either!(self, client => client.terminal(host, command, pty).map(Terminal::Blocking), client.terminal(host, command, pty).map(Terminal::Async)).unwrap()
+    }
+
     pub fn close(&self) {
         either!(self, client => client.close(), block_on(client.close()));
     }
@@ -159,5 +194,23 @@ impl Call {
 
     pub fn wait(self) -> Record {
         either!(self, call => call.wait(), block_on(call.wait()))
+    }
+}
+
+impl Terminal {
+    pub fn send(&self, input: &str) -> io::Result<()> {
+        either!(self, terminal => terminal.send(input), block_on(terminal.send(input)))
+    }
+
+    pub fn wait_for(&self, text: &str, timeout: Duration) -> io::Result<Vec<u8>> {
+        either!(self, terminal => terminal.wait_for(text, timeout), block_on(terminal.wait_for(text, timeout)))
+    }
+
+    pub fn resize(&self, dimensions: Dimensions) {
+        either!(self, terminal => terminal.resize(dimensions));
+    }
+
+    pub fn wait(&self) -> TerminalRecord {
+        either!(self, terminal => terminal.wait(), block_on(terminal.wait()))
     }
 }

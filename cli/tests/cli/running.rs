@@ -1,45 +1,16 @@
-//! The `verbatim` binary, as a shell uses it.
+//! `run`, `local` and `schema`.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
-use verbatim_sync::{By, CutBy, Kind, Record, load_record, read_record};
+use verbatim_sync::{By, CutBy, Kind, load_record, read_record};
 use verbatim_tests::lab::Lab;
 use verbatim_tests::{conformance, eventually, is_gone, noise, usage};
 
-const VERBATIM: &str = env!("CARGO_BIN_EXE_verbatim");
-
-fn lab() -> Lab {
-    let lab = Lab::new();
-    lab.openssh("host", "");
-    lab.scripted("scripted");
-    lab
-}
-
-/// Runs a line of shell in the lab's directory, where `run` is `verbatim run` with its configuration.
-fn shell(lab: &Lab, line: &str) -> Output {
-    let script = format!(
-        "verbatim() {{ {VERBATIM} \"$@\"; }}; run() {{ verbatim run -F config \"$@\"; }}; {line}"
-    );
-    Command::new("bash")
-        .args(["-c", &script])
-        .current_dir(lab.path(""))
-        .stdin(Stdio::null())
-        .output()
-        .unwrap()
-}
-
-fn text(bytes: &[u8]) -> &str {
-    str::from_utf8(bytes).unwrap()
-}
-
-fn printed(output: &Output) -> Record {
-    Record::from_json(&output.stdout)
-        .unwrap_or_else(|error| panic!("{error}: {}", text(&output.stderr)))
-}
+use crate::{VERBATIM, lab, printed, shell, text};
 
 #[test]
 fn it_conforms() {

@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
+use verbatim_core::view::Pattern;
 use verbatim_core::{Message, Policy, Recorder};
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 use verbatim_tests::frontend::{Call, Frontend, LOCAL};
@@ -55,6 +56,12 @@ fn main() {
             }
             black_box(recorder);
         }),
+        // A deadline that has already passed: the whole way through the library, and nothing else.
+        "nothing" => time(amount, || {
+            let unsent = || client.run(&host, Command::shell("true").timeout(Duration::ZERO));
+            (0..amount).for_each(|_| assert!(unsent().retry_safe()));
+        }),
+        "search" | "export" | "excerpt" => view(work, amount),
         "quiet" => {
             let memory = || usage::status(std::process::id(), "VmRSS");
             let before = memory();
@@ -68,6 +75,27 @@ fn main() {
         _ => panic!("no work is called {work}"),
     }
     client.close();
+}
+
+/// Reads `big.json`, whose stdout is a spool of 1 GiB.
+fn view(work: &str, amount: usize) {
+    let mut record = verbatim_sync::load_record("big.json", None).unwrap();
+    match work {
+        "search" => time(1, || {
+            assert_eq!(record.view().search(&Pattern::regex(r"needle\d").unwrap()).count(), 0)
+        }),
+        "export" => time(1, || {
+            record.view().write_inline_json(std::fs::File::create("/dev/null").unwrap()).unwrap()
+        }),
+        _ => {
+            if amount < record.stdout.data.len() {
+                record.stdout.data = record.stdout.data[..amount].to_vec().into();
+            }
+            time(1000, || {
+                (0..1000).for_each(|_| drop(black_box(record.view().excerpt(Default::default()))))
+            });
+        }
+    }
 }
 
 fn time(count: usize, work: impl FnOnce()) {

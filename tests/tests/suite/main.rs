@@ -3,8 +3,11 @@
 mod budget;
 mod calls;
 mod conformance;
+mod fleet;
 mod login;
 mod pool;
+mod stopping;
+mod terminal;
 
 use verbatim_sync::Record;
 

@@ -1,0 +1,35 @@
+//! Lists that people write, with one item on each line.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+const MAX_SIZE: u64 = 16 << 20;
+
+/// The lines that are not blank, trimmed, each with its number. `-` is stdin.
+pub fn read(path: &Path) -> anyhow::Result<Vec<(usize, String)>> {
+    let load = || {
+        let source: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
+        let text = io::read_to_string(source.take(MAX_SIZE + 1))?;
+        ensure!(text.len() as u64 <= MAX_SIZE, "it is larger than 16 MiB");
+        ensure!(!text.contains('\0'), "it is not UTF-8 text");
+        Ok(text)
+    };
+    let text = load().with_context(|| format!("cannot read {}", path.display()))?;
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .map(str::trim);
+    Ok((1..)
+        .zip(lines)
+        .filter(|(_, line)| !line.is_empty())
+        .map(|(number, line)| (number, line.into()))
+        .collect())
+}

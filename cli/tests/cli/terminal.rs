@@ -1,0 +1,95 @@
+//! `term`, and prompts, at a real terminal.
+
+use verbatim_sync::{AnyRecord, load_any_record};
+use verbatim_tests::eventually;
+use verbatim_tests::lab::Lab;
+
+use crate::{VERBATIM, lab};
+
+/// A tmux of the lab's own, running one line of shell between two notes of the terminal's modes.
+struct Screen<'a>(&'a Lab);
+
+impl<'a> Screen<'a> {
+    fn new(lab: &'a Lab, line: &str) -> Self {
+        let script = format!(
+            "trap : INT; stty -g > before; {VERBATIM} {line}; code=$?; stty -g > after; echo ended $code.; sleep 60"
+        );
+        std::fs::write(lab.path("script"), script).unwrap();
+        lab.shell("rm -f tmux; tmux -S tmux -f /dev/null new-session -d -x 200 -y 30 sh script");
+        Self(lab)
+    }
+
+    fn tmux(&self, command: &str) -> String {
+        self.0.shell(&format!("tmux -S tmux {command}"))
+    }
+
+    #[track_caller]
+    fn at(&self, text: &str, keys: &str) -> &Self {
+        eventually(text, || self.tmux("capture-pane -p").contains(text));
+        self.tmux(&format!("send-keys {keys}"));
+        self
+    }
+
+    #[track_caller]
+    fn ends_with(&self, code: u8) -> String {
+        self.at("ended ", "");
+        let screen = self.tmux("capture-pane -p");
+        assert!(screen.contains(&format!("ended {code}.")), "{screen}");
+        assert_eq!(self.0.read("before"), self.0.read("after"));
+        screen
+    }
+}
+
+impl Drop for Screen<'_> {
+    fn drop(&mut self) {
+        self.tmux("kill-server");
+    }
+}
+
+#[test]
+fn term_handles_a_password_and_a_resize() {
+    let lab = lab();
+    let screen = Screen::new(
+        &lab,
+        r#"term -F config --record r host 'read -rsp Password: it; until stty size | grep "20 90"; do sleep 0.1; done; exit ${#it}'"#,
+    );
+    screen.at("Password:", "hunter2 Enter").tmux("resize-window -x 90 -y 20");
+    assert!(!screen.ends_with(7).contains("hunter2"));
+    let AnyRecord::Terminal(record) = load_any_record(lab.path("r"), None).unwrap() else {
+        panic!("not a terminal's")
+    };
+    assert_eq!(
+        (record.terminal().text().unwrap(), record.dimensions().rows),
+        ("Password:20 90\r\n", 20)
+    );
+}
+
+#[test]
+fn the_terminal_is_restored_on_every_way_out() {
+    let lab = lab();
+    Screen::new(&lab, "term -F config host 'echo up; kill -9 $PPID'").ends_with(255);
+    Screen::new(&lab, "term -F config --timeout 1 host").ends_with(124);
+    Screen::new(&lab, "term -F config host 'echo up; exec cat'").at("up", "C-c").ends_with(130);
+    Screen::new(&lab, "term -F config --max-input 3 host 'echo up; exec cat'")
+        .at("up", "plenty")
+        .ends_with(130);
+    Screen::new(&lab, "run -F config password@scripted close")
+        .at("Password for", "C-c")
+        .ends_with(130);
+
+    let screen = Screen::new(&lab, "term -F config host 'echo up; exec cat'");
+    let shell = screen.at("up", "").tmux("display -p '#{pane_pid}'");
+    lab.shell(&format!("kill $(pgrep -P {})", shell.trim()));
+    screen.ends_with(130);
+}
+
+#[test]
+fn an_unknown_host_and_a_password_are_asked_at_the_terminal() {
+    let lab = lab();
+    let screen = Screen::new(
+        &lab,
+        "run -F config -o UserKnownHostsFile=./new password@scripted 'out in; status 0; close'",
+    );
+    screen.at("(yes/no)?", "yes Enter").at("Password for", "sesame Enter");
+    assert!(!screen.ends_with(0).contains("sesame") && lab.read("new").contains("ssh-ed25519"));
+}
