@@ -14,7 +14,7 @@ GO_MODULES := bindings/go bindings/go/examples tests/go
 # The Go binding and the C programs find the library of this checkout.
 export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
-.PHONY: demo test test-rust test-bindings lint bench install header setup build
+.PHONY: demo fuzz test test-rust test-bindings lint bench install header setup build
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
@@ -39,7 +39,7 @@ test-bindings: build
 
 lint: build
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check tests/bench/russh/src/*.rs
+	rustfmt --edition 2024 --check tests/bench/russh/src/*.rs tests/fuzz/fuzz_targets/*.rs
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
@@ -56,6 +56,16 @@ bench: setup
 	$(VENV)/pip install --quiet paramiko parallel-ssh
 	go build -C tests/go -o $(RELEASE)/go-bench ./bench
 	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
+
+SECONDS_EACH ?= 600
+fuzz:
+	@command -v cargo-fuzz >/dev/null || cargo install cargo-fuzz
+	mkdir -p target/corpus/reader target/corpus/messages
+	cp tests/fixtures/v1/*.json target/corpus/reader
+	for target in reader messages; do \
+		cargo +nightly fuzz run --fuzz-dir tests/fuzz $$target target/corpus/$$target -- \
+			-max_total_time=$(SECONDS_EACH) || exit; \
+	done
 
 # The C library, which is also all that the Go binding needs.
 install:
