@@ -1,6 +1,12 @@
-//! What a person needs to see exactly what was done.
+//! What a person needs to approve a call, and later to see exactly what was done.
 #![forbid(unsafe_code)]
 
+mod card;
+pub mod journal;
+mod lifecycle;
 mod page;
 
+pub use card::{Action, Card};
+pub use lifecycle::{APPROVAL_LIFETIME, Answer, Lifecycle, State};
+pub use page::index::{link as page_name, run_page, runs_page};
 pub use page::page;

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"slices"
 	"sync"
 )
 
@@ -19,6 +20,8 @@ type Call struct {
 	readers  int
 	waiting  bool
 	finished bool
+	// unread means that there are events that a late reader could still ask for.
+	unread bool
 }
 
 // LiveKind says what a [Live] event is.
@@ -42,6 +45,8 @@ type Live struct {
 	Data                []byte
 }
 
+var noEvents = setting{"events", "0"}
+
 var streamNames = [...]string{"stdout", "stderr"}
 
 func (c *Client) startCall(ctx context.Context, options options) (*Call, error) {
@@ -49,7 +54,7 @@ func (c *Client) startCall(ctx context.Context, options options) (*Call, error) 
 	if err != nil {
 		return nil, err
 	}
-	call := &Call{running: running}
+	call := &Call{running: running, unread: !slices.Contains(options.settings, noEvents)}
 	call.wait = sync.OnceValues(call.finish)
 	call.update(func() {})
 	if options.stdin != nil {
@@ -70,18 +75,18 @@ func (c *Call) update(change func()) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	change()
-	if c.finished && c.readers == 0 {
+	if c.finished && c.readers == 0 && !c.unread {
 		c.release()
 	} else {
 		C.verbatim_call_keep_events(c.handle, C.bool(c.readers > 0 || !c.waiting))
 	}
 }
 
-// Events yields the live events. Begin to range over them before [Call.Wait] is called, which
-// discards those that no one is reading.
+// Events yields the live events. If [Call.Wait] is called while no one is ranging over them, output
+// past the first MiB is reported as missed.
 func (c *Call) Events() iter.Seq[Live] {
 	return func(yield func(Live) bool) {
-		c.update(func() { c.readers++ })
+		c.update(func() { c.readers, c.unread = c.readers+1, false })
 		defer c.update(func() { c.readers-- })
 		for {
 			var event C.verbatim_live
@@ -99,7 +104,7 @@ func (c *Call) Events() iter.Seq[Live] {
 	}
 }
 
-// Wait returns the record. It fails only if the process has run out of descriptors.
+// Wait returns the record.
 func (c *Call) Wait() (*Record, error) { return c.wait() }
 
 func (c *Call) finish() (*Record, error) {

@@ -107,7 +107,7 @@ func (c *Client) StartLocal(ctx context.Context, program string, given ...Option
 }
 
 func (c *Client) run(ctx context.Context, options options) (*Record, error) {
-	options.settings = append(options.settings, setting{"events", "0"})
+	options.settings = append(options.settings, noEvents)
 	call, err := c.startCall(ctx, options)
 	if err != nil {
 		return nil, err

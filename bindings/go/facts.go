@@ -14,6 +14,7 @@ type Facts struct {
 	Argv           []Text
 	Cwd            Text
 	EnvNames       []string `json:"env_names"`
+	Notes          []string
 	Target         *Target
 	Dispatch       string
 	Stdin          *StdinFacts

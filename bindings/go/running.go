@@ -79,13 +79,18 @@ func (r *running) release() {
 // await repeats attempt until it is no longer pending or ctx ends, asleep in Go's own poller.
 func (r *running) await(ctx context.Context, purpose C.uint32_t, attempt func(timeoutMs C.int64_t) C.int32_t) (C.int32_t, error) {
 	defer runtime.KeepAlive(r)
-	status, err := try(func() C.int32_t { return attempt(brieflyMs) })
-	if status != C.VERBATIM_PENDING {
-		return status, err
-	}
-	bell, err := r.bell(purpose)
-	if err != nil {
-		return status, err
+	var status C.int32_t
+	var err error
+	var bell *os.File
+	// With no descriptor to be had, a call that has been sent must still get its record.
+	for bell == nil {
+		status, err = try(func() C.int32_t { return attempt(brieflyMs) })
+		if status != C.VERBATIM_PENDING {
+			return status, err
+		} else if ctx.Err() != nil {
+			return status, ctx.Err()
+		}
+		bell, _ = r.bell(purpose)
 	}
 	defer bell.Close()
 	defer context.AfterFunc(ctx, func() { bell.SetReadDeadline(time.Unix(1, 0)) })()

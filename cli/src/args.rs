@@ -11,6 +11,8 @@ use indicatif::ProgressBar;
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 
 use crate::fleet::FleetArgs;
+use crate::journal::JournalVerb;
+use crate::mcp::McpArgs;
 use crate::read::{RedactArgs, SearchArgs, ShowArgs};
 use crate::term::TermArgs;
 use crate::units::{duration, size};
@@ -86,6 +88,16 @@ Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if noth
 
     /// Print a copy of a record, marked as derived, with every match overwritten by *
     Redact(RedactArgs),
+
+    /// Serve an AI agent over MCP on stdin and stdout, with approval and a journal
+    Mcp(McpArgs),
+
+    /// Answer the approval cards of MCP servers whose clients cannot show them
+    Approve,
+
+    /// Verify, read or prune a journal of calls
+    #[command(subcommand)]
+    Journal(JournalVerb),
 
     /// Print the JSON Schema of a record
     Schema,
@@ -164,6 +176,10 @@ pub struct OutputArgs {
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
 
+    /// Enter the call in the journal in DIR, which is created if need be
+    #[arg(long, value_name = "DIR")]
+    pub journal: Option<PathBuf>,
+
     /// Give the command no input, and leave stdin unread
     #[arg(short = 'n')]
     pub no_stdin: bool,
@@ -217,7 +233,7 @@ impl SshArgs {
 pub struct CallArgs {
     /// Stop the command after this long, connecting included (30s, 500ms, 2h)
     #[arg(long, value_name = "TIME", value_parser = duration)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
 
     /// The time from TERM to KILL, and the silence after an exit that ends reading [default: 5s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
@@ -229,7 +245,7 @@ pub struct CallArgs {
 
     /// Run in this directory, or not at all
     #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
 
     #[command(flatten)]
     keep: KeepArgs,

@@ -22,6 +22,13 @@ pub fn report(record: View<'_>) -> u8 {
     let record = record.facts();
     let ending = &record.termination;
     let code = match (&ending.kind, ending.exit_status) {
+        _ if record.cut_short_by().is_some() => {
+            if record.timed_out == Some(true) {
+                124
+            } else {
+                CANCELLED
+            }
+        }
         (Kind::Exit, Some(status)) if record.transport_error.is_none() => {
             return status.try_into().unwrap_or(OURS);
         }

@@ -16,7 +16,7 @@ impl Interrupts {
     }
 
     /// Calls `react` for each, on a thread of its own.
-    pub fn handle(mut self, react: impl Fn() + Send + 'static) {
+    pub fn handle(mut self, mut react: impl FnMut() + Send + 'static) {
         std::thread::spawn(move || self.0.forever().for_each(|_| react()));
     }
 }

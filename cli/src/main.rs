@@ -1,10 +1,14 @@
 //! The `verbatim` command.
 
+mod approve;
 mod args;
 mod exit;
 mod fleet;
+mod home;
 mod interrupt;
+mod journal;
 mod lines;
+mod mcp;
 mod prompt;
 mod read;
 mod run;
@@ -14,6 +18,8 @@ mod units;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::Parser;
 use verbatim_sync::Record;
@@ -32,6 +38,9 @@ fn main() -> ExitCode {
             };
         }
     };
+    // If whoever started us ignores this signal, the OS would discard our children's statuses.
+    let _ =
+        signal_hook::flag::register(signal_hook::consts::SIGCHLD, Arc::new(AtomicBool::new(false)));
     let outcome = match verb {
         Verb::Run(args) => run::remote(args),
         Verb::Local(args) => run::local(args),
@@ -40,6 +49,9 @@ fn main() -> ExitCode {
         Verb::Show(args) => read::show(args),
         Verb::Search(args) => read::search(args),
         Verb::Redact(args) => read::redact(args),
+        Verb::Mcp(args) => mcp::serve(args),
+        Verb::Approve => approve::run(),
+        Verb::Journal(verb) => journal::run(verb),
         Verb::Schema => read::print(|out| writeln!(out, "{:#}", Record::schema())).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

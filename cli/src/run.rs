@@ -4,14 +4,17 @@ use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use verbatim_audit::journal::{CallLog, Decision};
+use verbatim_audit::{Action, Card, State};
 use verbatim_sync::view::View;
 use verbatim_sync::{By, Call, Client, Command, Error, Lag, Live, RecordFile, Stdin, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
+use crate::journal::{self, Journal};
 use crate::stdio::Raw;
 use crate::{exit, prompt};
 
@@ -19,17 +22,58 @@ use crate::{exit, prompt};
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
-    let (client, destination) =
+    let (client, mut destination) =
         (Client::with_options(args.ssh.options(None)), args.ssh.destination(&args.destination));
-    drive(&client, args.command.command(), &args.call, &args.output, |command| {
-        client.start(destination, command)
-    })
+    let mut target = args.destination;
+    // A name that does not resolve is left to the call, whose record will say why.
+    if let Some(Ok(resolved)) =
+        args.output.journal.as_ref().map(|_| client.resolve(destination.clone()))
+    {
+        (target, destination) = (resolved.to_string(), resolved.destination);
+    }
+    let mut command = args.command.command();
+    let log = prepare(&mut command, target, &args.call, &args.output)?;
+    drive(&client, log, &args.output, || client.start(destination, command))
 }
 
 pub fn local(args: LocalArgs) -> anyhow::Result<u8> {
     let (client, mut command) = (Client::new(), Command::argv(&args.words));
-    command.cleanup(!args.no_cleanup);
-    drive(&client, command, &args.call, &args.output, |command| client.start_local(command))
+    let log =
+        prepare(command.cleanup(!args.no_cleanup), journal::HERE.into(), &args.call, &args.output)?;
+    drive(&client, log, &args.output, || client.start_local(command))
+}
+
+/// Where the call's facts go besides stdout.
+struct Keeping {
+    saver: Saver,
+    log: Option<CallLog>,
+}
+
+/// Completes the command, and does all that must succeed before it may run.
+fn prepare(
+    command: &mut Command,
+    target: String,
+    call: &CallArgs,
+    output: &OutputArgs,
+) -> anyhow::Result<Keeping> {
+    call.apply(command, output.json || output.record.is_some() || output.journal.is_some())?;
+    command.lag(if output.json { Lag::Skip } else { Lag::Wait });
+    if !output.no_stdin {
+        command.pipe_stdin();
+    }
+    let saver = Saver::new(output.record.clone())?;
+    let Some(dir) = &output.journal else { return Ok(Keeping { saver, log: None }) };
+    let card = Card {
+        call_id: command.digest(true).reserve_id(),
+        action: Action::Run,
+        target,
+        command: command.to_string(),
+        cwd: call.cwd.as_ref().map(|dir| dir.display().to_string()),
+        stdin: None,
+        timeout_seconds: call.timeout.map(|timeout| timeout.as_secs_f64()),
+    };
+    let log = Journal::open(dir, exit::say)?.attempt(card, Decision::Allowed)?;
+    Ok(Keeping { saver, log: Some(log) })
 }
 
 enum News {
@@ -39,24 +83,23 @@ enum News {
 
 fn drive(
     client: &Client,
-    mut command: Command,
-    call_args: &CallArgs,
+    Keeping { saver, mut log }: Keeping,
     output: &OutputArgs,
-    start: impl FnOnce(Command) -> Result<Call, Error>,
+    start: impl FnOnce() -> Result<Call, Error>,
 ) -> anyhow::Result<u8> {
-    call_args.apply(&mut command, output.json || output.record.is_some())?;
-    command.lag(if output.json { Lag::Skip } else { Lag::Wait });
-    if !output.no_stdin {
-        command.pipe_stdin();
-    }
-    let saver = Saver::new(output.record.clone())?;
-
     let interrupts = Interrupts::catch()?;
-    let call = Arc::new(start(command)?);
+    let call = Arc::new(start().inspect_err(|error| {
+        let (state, reason) = (State::FailedBeforeDispatch, Some(error.to_string()));
+        log.take().map(|log| log.outcome(state, reason, None));
+    })?);
     let (reporter, news) = mpsc::channel();
     let (canceller, interrupted) = (call.canceller(), reporter.clone());
+    let mut interrupted_before = false;
     interrupts.handle(move || {
         canceller.cancel(By::Interrupt);
+        if std::mem::replace(&mut interrupted_before, true) {
+            canceller.hurry();
+        }
         let _ = interrupted.send(News::Interrupted);
     });
     // The output has a thread of its own, so that a stuck reader cannot keep the record from us.
@@ -64,16 +107,15 @@ fn drive(
         (call.clone(), call.stdin(), call.next_event(), output.json);
     thread::spawn(move || reporter.send(News::Forwarded(forward(&forwarder, first, stdin, quiet))));
 
+    // If this fails, the outcome brings the dispatch with it.
+    log.as_mut().filter(|_| call.wait_started()).map(CallLog::dispatch);
     let record = call.record();
     prompt::restore_terminal();
-    let saved = saver.save(record.view());
-    let forwarded = match news.recv() {
-        Ok(News::Forwarded(result)) => result,
-        _ => match news.recv_timeout(LAST_OUTPUT) {
-            Ok(News::Forwarded(result)) => result,
-            _ => return saved.map(|()| exit::CANCELLED),
-        },
-    };
+    let logged =
+        log.map_or(Ok(()), |log| log.outcome(State::of(record.view()), None, Some(record.view())));
+    let saved =
+        saver.save(record.view()).and(logged.context("the outcome is missing from the journal"));
+    let forwarded = last_output(&news);
     let printed = if output.json { print_record(record.view()) } else { forwarded };
     client.close();
     let code = exit::report(record.view());
@@ -152,5 +194,19 @@ fn feed(mut stdin: Stdin) {
         Ok(_) => stdin.close(),
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         Err(error) => exit::say(format_args!("cannot read stdin: {error}")),
+    }
+}
+
+/// Waits for the output to be passed on, but only briefly once we have been interrupted.
+fn last_output(news: &mpsc::Receiver<News>) -> io::Result<()> {
+    let mut give_up: Option<Instant> = None;
+    loop {
+        let patience =
+            give_up.map_or(Duration::MAX, |it| it.saturating_duration_since(Instant::now()));
+        match news.recv_timeout(patience) {
+            Ok(News::Forwarded(result)) => return result,
+            Ok(News::Interrupted) => give_up = give_up.or(Some(Instant::now() + LAST_OUTPUT)),
+            Err(_) => return Err(io::ErrorKind::BrokenPipe.into()),
+        }
     }
 }

@@ -18,7 +18,7 @@ pub struct Kept {
 }
 
 /// The last bytes of a stream. It takes memory only as it fills.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Ring(VecDeque<u8>);
 
 impl Ring {

@@ -1,7 +1,7 @@
 //! The memory and disk that calls share.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 /// Bytes of memory and of spool files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,10 +22,17 @@ pub struct Budget {
     spool: Arc<Account>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Account {
     limit: AtomicU64,
     used: AtomicU64,
+    evict: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
+}
+
+impl std::fmt::Debug for Account {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?} of {:?}", self.used, self.limit)
+    }
 }
 
 impl Budget {
@@ -33,6 +40,18 @@ impl Budget {
     pub fn new(limits: Amounts) -> Self {
         let budget = Self { memory: Arc::default(), spool: Arc::default() };
         budget.set_limits(limits);
+        budget
+    }
+
+    /// Like [`new`](Self::new), but when the spool is full (or memory, if there is no spool),
+    /// `evict` is asked to drop an old record until it returns false. It must not block.
+    pub fn with_eviction(
+        limits: Amounts,
+        evict: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let budget = Self::new(limits);
+        let last_resort = if limits.spool > 0 { &budget.spool } else { &budget.memory };
+        last_resort.evict.get_or_init(|| Box::new(evict));
         budget
     }
 
@@ -86,7 +105,7 @@ impl Lease {
         if size <= self.held {
             return true;
         }
-        let Account { limit, used } = &*self.account;
+        let Account { limit, used, .. } = &*self.account;
         let grow =
             |used: u64| Some(used + (size - self.held)).filter(|&it| it <= limit.load(Relaxed));
         let granted = used.fetch_update(Relaxed, Relaxed, grow).is_ok();
@@ -94,6 +113,22 @@ impl Lease {
             self.held = size;
         }
         granted
+    }
+
+    /// As [`try_grow`](Self::try_grow), at the cost of old records if need be.
+    pub fn insist(&mut self, size: u64) -> bool {
+        while !self.try_grow(size) {
+            let Account { limit, evict, .. } = &*self.account;
+            if size > limit.load(Relaxed) || !evict.get().is_some_and(|evict| evict()) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Whether the budget is spent.
+    pub fn is_short(&self) -> bool {
+        self.account.used.load(Relaxed) >= self.account.limit.load(Relaxed)
     }
 
     /// Holds exactly `size`, even past the limit, so that other calls keep less.

@@ -33,6 +33,10 @@ pub struct Command {
     pub(crate) spool_dir: Option<PathBuf>,
     pub(crate) lag: Lag,
     pub(crate) kills_group: bool,
+    pub(crate) has_events: bool,
+    pub(crate) recent: usize,
+    id: Option<String>,
+    notes: Vec<String>,
     pub(crate) pty: Option<Pty>,
     /// Whether a connection that has served only this call stays open for more.
     pub(crate) keeps_connection: bool,
@@ -73,6 +77,10 @@ impl Command {
             spool_dir: None,
             lag: Lag::Wait,
             kills_group: false,
+            has_events: true,
+            recent: 0,
+            id: None,
+            notes: Vec::new(),
             pty: None,
             keeps_connection: true,
         }
@@ -179,6 +187,31 @@ impl Command {
         self
     }
 
+    /// Whether a started call has live events. True by default.
+    pub fn events(&mut self, has_events: bool) -> &mut Self {
+        self.has_events = has_events;
+        self
+    }
+
+    /// How many of each stream's latest bytes a running call's [`Progress`](crate::api::Progress)
+    /// has. None by default.
+    pub fn recent(&mut self, size: usize) -> &mut Self {
+        self.recent = size;
+        self
+    }
+
+    /// Adds a note to the record.
+    pub fn note(&mut self, note: impl Into<String>) -> &mut Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// Fixes the `id` of the record, so that it can be logged before the call begins. Use the
+    /// command for one call only.
+    pub fn reserve_id(&mut self) -> String {
+        self.id.insert(crate::call::new_id()).clone()
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let words = match &self.program {
             Program::Shell(line) => std::slice::from_ref(line),
@@ -226,6 +259,8 @@ impl Command {
             Program::Argv(words) => (None, Some(words.iter().map(|word| text(word)).collect())),
         };
         Request {
+            id: self.id.clone(),
+            notes: self.notes.clone(),
             command,
             argv,
             cwd: self.cwd.as_ref().map(|dir| text(dir.as_os_str())),
@@ -273,5 +308,12 @@ impl From<&Command> for Command {
 impl From<&mut Command> for Command {
     fn from(command: &mut Command) -> Self {
         command.clone()
+    }
+}
+
+/// What it runs, as a line for a shell, without its variables or directory.
+impl std::fmt::Display for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&String::from_utf8_lossy(&crate::ssh::line(self)))
     }
 }

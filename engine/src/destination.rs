@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use verbatim_core::{Target, TargetKind};
 
+use crate::connect::Route;
 use crate::error::Error;
 
 /// A host, as `ssh` would be given it, with any settings that apply to it alone. A string converts
@@ -18,6 +19,28 @@ pub struct Destination {
     pub(crate) options: Vec<String>,
     /// Tells adopted sessions from each other, and from hosts of the same name.
     pub(crate) adopted: Option<u64>,
+    /// Set once it has been resolved.
+    pub(crate) route: Option<Route>,
+}
+
+/// Where a destination leads.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resolved {
+    /// The user, host, port and jump hosts.
+    pub target: Target,
+    /// The `ProxyCommand` that reaches the first of them, if there is one.
+    pub proxy_command: Option<String>,
+    /// Leads there and nowhere else, even if the configuration changes.
+    pub destination: Destination,
+}
+
+/// Who and where, on one line.
+impl std::fmt::Display for Resolved {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.target.fmt(f)?;
+        self.proxy_command.iter().try_for_each(|line| write!(f, ", through {line:?}"))
+    }
 }
 
 impl Destination {

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use verbatim_core::{By, Message, Target};
+use verbatim_core::{By, Message, Target, TransportError};
 
 use crate::budget::Budget;
 use crate::call::{Canceller, Handle, Job};
 use crate::command::Command;
 use crate::connect::Memory;
-use crate::destination::Destination;
+use crate::destination::{Destination, Resolved};
 use crate::error::Error;
 use crate::options::Options;
 use crate::pool::{self, Pool};
@@ -98,6 +98,11 @@ impl Engine {
     /// Starts a local helper, with live events if `live`. It does not block.
     pub fn start_local(&self, command: Command, live: bool) -> Result<Handle, Error> {
         local::start(&self.0, command, live)
+    }
+
+    /// Reads the configuration for `destination`. The future needs no particular executor.
+    pub async fn resolve(&self, destination: Destination) -> Result<Resolved, TransportError> {
+        crate::connect::resolve(&self.0, destination).await
     }
 
     /// Takes over a session that has logged in. Calls to the returned destination use it.

@@ -1,7 +1,8 @@
 //! Records on disk.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -125,6 +126,21 @@ impl RecordFile {
     /// Makes sure that a record can be saved at `path`.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
+        // Replacing the file behind /dev/stdout would destroy what has been written there.
+        let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
+        for stream in [io::stdout().as_fd(), io::stderr().as_fd()]
+            .map(|fd| fd.try_clone_to_owned())
+            .into_iter()
+            .flatten()
+        {
+            let stream = File::from(stream);
+            if path
+                .metadata()
+                .is_ok_and(|it| stream.metadata().map(identity).ok() == Some(identity(it)))
+            {
+                return Ok(Self(Place::Direct(stream)));
+            }
+        }
         let path = match path.metadata() {
             Ok(existing) if existing.is_file() => path.canonicalize()?,
             Ok(_) => return Ok(Self(Place::Direct(File::options().write(true).open(path)?))),

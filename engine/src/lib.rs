@@ -40,9 +40,9 @@ pub mod api {
     };
 
     pub use crate::budget::{Amounts, Budget};
-    pub use crate::call::{Canceller, Lag, Live};
+    pub use crate::call::{Canceller, Lag, Live, Progress};
     pub use crate::command::Command;
-    pub use crate::destination::Destination;
+    pub use crate::destination::{Destination, Resolved};
     pub use crate::error::Error;
     pub use crate::files::{
         FileError, RecordFile, load_any_record, load_record, read_any_record, read_record,

@@ -105,7 +105,7 @@ impl dyn Runtime {
             self.sleep(limit).await;
             None
         };
-        futures_lite::future::or(async { Some(work.await) }, expiry).await
+        futures_lite::future::or(expiry, async { Some(work.await) }).await
     }
 }
 

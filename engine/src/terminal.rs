@@ -48,17 +48,6 @@ impl TerminalHandle {
         &self.call
     }
 
-    /// Whether the command starts. Ask before reading any output.
-    pub fn poll_started(&self, cx: &mut Context<'_>) -> Poll<bool> {
-        self.call.subscribe(true);
-        self.call.poll_event(cx).map(|first| {
-            if let Some(Live::Output { bytes, .. }) = &first {
-                self.unread.lock().extend(bytes);
-            }
-            first.is_some()
-        })
-    }
-
     /// Types some of `bytes`. Fails, and types none, if all of them would pass the limit on input.
     pub fn poll_send(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let left = &mut self.pty.lock().max_input;

@@ -7,7 +7,7 @@ use smol::io::AsyncWrite;
 use smol::stream::{Stream, StreamExt};
 use verbatim_engine::{Handle, Input};
 
-use crate::{By, Canceller, Live, Record};
+use crate::{By, Canceller, Live, Progress, Record};
 
 /// A call in progress. Dropping it cancels the call, which its owner then stops.
 ///
@@ -57,6 +57,16 @@ impl Call {
     /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
     pub fn stdin(&self) -> Option<Stdin> {
         self.0.take_input().map(Stdin)
+    }
+
+    /// Waits until the command has started, or has failed to.
+    pub async fn wait_started(&self) -> bool {
+        poll_fn(|cx| self.0.poll_started(cx)).await
+    }
+
+    /// What has arrived so far.
+    pub fn progress(&self) -> Progress {
+        self.0.progress()
     }
 
     /// Has the command stopped: TERM, the grace period, then KILL. Returns at once.

@@ -7,7 +7,8 @@ use verbatim_engine::{Engine, Fleet};
 use crate::session_stream::inner_session;
 use crate::tasks::Tasks;
 use crate::{
-    Call, Command, Destination, Error, Many, Options, Pty, Record, SessionStream, Terminal,
+    Call, Command, Destination, Error, Many, Options, Pty, Record, Resolved, SessionStream,
+    Terminal, TransportError,
 };
 
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
@@ -92,6 +93,14 @@ impl Client {
         pty: Pty,
     ) -> Result<Terminal, Error> {
         self.0.start_terminal(destination.into(), command.into(), pty).map(Terminal)
+    }
+
+    /// Finds out where a destination leads, without connecting.
+    pub async fn resolve(
+        &self,
+        destination: impl Into<Destination>,
+    ) -> Result<Resolved, TransportError> {
+        self.0.resolve(destination.into()).await
     }
 
     /// Takes over a session that has logged in, and returns the destination whose calls use it.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use verbatim_engine::TerminalHandle;
 
-use crate::{Canceller, Dimensions, TerminalRecord};
+use crate::{Canceller, Dimensions, Progress, TerminalRecord};
 
 /// A session with a remote terminal, for a program that insists on one. Dropping it cancels the
 /// session.
@@ -12,9 +12,9 @@ use crate::{Canceller, Dimensions, TerminalRecord};
 pub struct Terminal(pub(crate) TerminalHandle);
 
 impl Terminal {
-    /// Waits until the command has started, or has failed to. Ask before reading any output.
+    /// Waits until the command has started, or has failed to.
     pub async fn wait_started(&self) -> bool {
-        poll_fn(|cx| self.0.poll_started(cx)).await
+        poll_fn(|cx| self.0.call().poll_started(cx)).await
     }
 
     /// Types `input`. It enters the record only if the terminal echoes it.
@@ -48,6 +48,11 @@ impl Terminal {
     /// Tells the server of a new size.
     pub fn resize(&self, dimensions: Dimensions) {
         self.0.resize(dimensions);
+    }
+
+    /// What has arrived so far, as stdout.
+    pub fn progress(&self) -> Progress {
+        self.0.call().progress()
     }
 
     /// A way to stop the session.

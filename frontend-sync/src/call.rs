@@ -5,7 +5,7 @@ use std::thread;
 use crossbeam_channel::Receiver;
 use verbatim_engine::{Handle, Input};
 
-use crate::{By, Canceller, Live, Record, wait};
+use crate::{By, Canceller, Live, Progress, Record, wait};
 
 /// A call in progress. Dropping it cancels the call and returns at once.
 ///
@@ -69,6 +69,16 @@ impl Call {
     /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
     pub fn stdin(&self) -> Option<Stdin> {
         self.handle.take_input().map(Stdin)
+    }
+
+    /// Waits until the command has started, or has failed to.
+    pub fn wait_started(&self) -> bool {
+        wait::until(|cx| self.handle.poll_started(cx))
+    }
+
+    /// What has arrived so far.
+    pub fn progress(&self) -> Progress {
+        self.handle.progress()
     }
 
     /// Has the command stopped: TERM, the grace period, then KILL. Returns at once.

@@ -3,7 +3,10 @@ use std::sync::Arc;
 use verbatim_engine::{Engine, Fleet};
 
 use crate::threads::Threads;
-use crate::{Call, Command, Destination, Error, Many, Options, Pty, Record, Terminal, wait};
+use crate::{
+    Call, Command, Destination, Error, Many, Options, Pty, Record, Resolved, Terminal,
+    TransportError, wait,
+};
 
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
 ///
@@ -82,6 +85,12 @@ impl Client {
         pty: Pty,
     ) -> Result<Terminal, Error> {
         self.0.start_terminal(destination.into(), command.into(), pty).map(Terminal)
+    }
+
+    /// Finds out where a destination leads, without connecting.
+    pub fn resolve(&self, destination: impl Into<Destination>) -> Result<Resolved, TransportError> {
+        let mut resolving = std::pin::pin!(self.0.resolve(destination.into()));
+        wait::until(|cx| resolving.as_mut().poll(cx))
     }
 
     /// Takes over a session that has logged in, and returns the destination whose calls use it.

@@ -1,6 +1,7 @@
 //! One self-contained HTML file for one record.
 
 mod data;
+pub(crate) mod index;
 mod screen;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import pathlib
+import resource
 import signal
 import subprocess
 import sys
@@ -181,3 +182,19 @@ def test_the_asyncssh_example_keeps_what_libssh2_discards(config):
         "signal", None, "SEGV", True, "it crashed"
     )
     assert [event["stream"] for event in json.loads(printed)["events"]] == ["stdout", "stderr"]
+
+
+def test_a_call_that_was_sent_gets_its_record_without_any_descriptors(client, config):
+    async def main():
+        async with verbatim_ssh.AsyncClient(config) as aio:
+            await aio.run("openssh", "true")
+            client.run("openssh", "true")
+            limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+            # Too few for a new one, and enough for poll(2) on those that are open.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (8, limits[1]))
+            try:
+                return [await aio.run("openssh", "sleep 0.2"), client.run("openssh", "sleep 0.2")]
+            finally:
+                resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+    assert all(record.success for record in asyncio.run(main()))

@@ -1,6 +1,7 @@
 """The asyncio client. It waits on descriptors, so a call needs no thread."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Self, TypeVar, Unpack
@@ -14,16 +15,21 @@ T = TypeVar("T")
 
 
 async def _wait(steps: Steps, step: Step[T]) -> T:
-    status = step.attempt(0)
-    if status == PENDING:
+    # The descriptor comes first, so that the try that follows arms it.
+    with contextlib.suppress(OSError):
+        steps.descriptor(step.purpose)
+    while (status := step.attempt(0)) == PENDING:
+        try:
+            # A loop takes one reader for each descriptor, and several tasks may wait on this one.
+            descriptor = os.dup(steps.descriptor(step.purpose))
+        except OSError:
+            # There are none left, and a call that has been sent must still get its record.
+            await asyncio.sleep(0.05)
+            continue
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
-        # A loop takes one reader for each descriptor, and several tasks may wait on this one.
-        descriptor = os.dup(steps.descriptor(step.purpose))
         try:
             loop.add_reader(descriptor, ready.set)
-            while (status := step.attempt(0)) == PENDING:
-                ready.clear()
-                await ready.wait()
+            await ready.wait()
         finally:
             loop.remove_reader(descriptor)
             os.close(descriptor)

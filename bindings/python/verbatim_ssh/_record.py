@@ -137,6 +137,10 @@ class AnyRecord:
         return None if names is None else tuple(names)
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._facts.get("notes", ()))
+
+    @property
     def dispatch(self) -> str | None:
         """not_sent, refused, sent or confirmed."""
         return self._facts["dispatch"]

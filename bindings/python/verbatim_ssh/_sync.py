@@ -26,8 +26,14 @@ def _block(steps: Steps, step: Step[T], timeout: float | None = None) -> T:
             left = None if deadline is None else deadline - time.monotonic()
             if left is not None and left <= 0:
                 raise TimeoutError
+            try:
+                descriptor = steps.descriptor(step.purpose)
+            except OSError:
+                # There are none left, and a call that has been sent must still get its record.
+                status = step.attempt(_BRIEFLY_MS)
+                continue
             poller = select.poll()
-            poller.register(steps.descriptor(step.purpose), select.POLLIN)
+            poller.register(descriptor, select.POLLIN)
             poller.poll(left and min(left, 86400) * 1000)
             status = step.attempt(0)
     except KeyboardInterrupt:

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
+use verbatim_sync::view::Verdict;
 use verbatim_sync::{By, Client, Destination, Kind};
 
 use crate::args::{CallArgs, RemoteCommand, SshArgs};
@@ -61,7 +62,7 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
     for (index, record) in many {
         code = code.max(match record.termination.kind {
             Kind::Cancelled => exit::CANCELLED,
-            _ => u8::from(!record.success()),
+            _ => u8::from(record.view().verdict() != Verdict::Succeeded),
         });
         if !args.json {
             summary.add(index, &record);

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use verbatim_sync::{By, CutBy, Kind, load_record, read_record};
-use verbatim_tests::lab::Lab;
+use verbatim_tests::lab::{Lab, Link};
 use verbatim_tests::{conformance, eventually, is_gone, noise, usage};
 
 use crate::{VERBATIM, lab, printed, shell, text};
@@ -54,6 +54,11 @@ fn it_conforms() {
 #[test]
 fn the_exit_code_is_zero_only_on_success_and_explained_unless_it_is_the_status() {
     let lab = lab();
+    lab.host(
+        "openssh-narrow",
+        lab.relay(lab.openssh("behind", ""), Link::limited(100_000)).port,
+        "",
+    );
     for (line, code, said) in [
         ("run host true", 0, ""),
         ("run host exit 3", 3, ""),
@@ -62,6 +67,17 @@ fn the_exit_code_is_zero_only_on_success_and_explained_unless_it_is_the_status()
         ("run scripted 'signal WARP; close'", 255, "signal WARP"),
         ("run scripted close", 255, "may still be running"),
         ("run scripted 'status 0; disconnect bye'", 255, "[bye]"),
+        (
+            "run --timeout 4 --grace 1 openssh-narrow '(sleep 0.1; head -c 1500K /dev/zero) &'",
+            124,
+            "before its output ended",
+        ),
+        (
+            "echo kept > log; verbatim local --record /dev/stdout true >> log; grep -q kept log",
+            0,
+            "",
+        ),
+        ("trap '' CHLD; run host true && verbatim local true", 0, ""),
         ("run stranger@host true", 255, "did not start"),
         ("verbatim local --timeout 0.2 sleep 9", 124, "timed out"),
         ("verbatim local --stdout-head 1K --stop-at-limit yes >/dev/null", 130, "(limit)"),

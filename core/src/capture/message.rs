@@ -56,6 +56,8 @@ pub enum Message<'a> {
     Cancel(By),
     /// A signal was also sent to the remote process group, by a command of its own.
     GroupKill,
+    /// A command that is being stopped is to have no more of its grace period.
+    Hurry,
     /// Time passed.
     Tick,
 }
@@ -76,7 +78,8 @@ pub enum Hold {
     None,
     /// The owner has paused for a slow consumer, so silence means nothing.
     Consumer,
-    /// Output from before the exit may still be on its way. Only the deadline ends the wait.
+    /// Output from before the exit may still be on its way. Only a grace period past the
+    /// deadline ends the wait.
     Link,
 }
 

@@ -121,7 +121,12 @@ impl Capture {
                 let silence = (self.hold == Hold::None).then(|| heard.saturating_add(grace));
                 let in_all = (self.hold != Hold::Link)
                     .then(|| since.saturating_add(grace.saturating_mul(DRAIN_GRACES)));
-                [timeout, silence, in_all].into_iter().flatten().min()
+                // The command's own output gets the time that a stopped command's would.
+                let leeway = if self.hold == Hold::Link { grace } else { Duration::ZERO };
+                [timeout.map(|timeout| timeout.saturating_add(leeway)), silence, in_all]
+                    .into_iter()
+                    .flatten()
+                    .min()
             }
             State::Terminating { until } | State::Killing { until } | State::Closing { until } => {
                 Some(until)
@@ -231,6 +236,11 @@ impl Capture {
                 self.cancel(now, By::Caller, emit);
             }
             Message::GroupKill => self.intervention.iter_mut().for_each(|it| it.group_kill = true),
+            Message::Hurry => {
+                if let State::Terminating { until } = &mut self.state {
+                    *until = now;
+                }
+            }
             Message::Held(hold) => self.hold = hold,
             Message::Cancel(by) => self.cancel(now, by, emit),
         }
@@ -242,9 +252,9 @@ impl Capture {
     fn expire(&mut self, now: Duration, emit: Emit<'_, '_>) {
         match self.state {
             State::Preparing | State::Running => {
-                self.cause(Kind::Timeout);
-                self.stop(now, By::Deadline, emit);
+                self.time_out(now, emit);
             }
+            State::Draining { .. } if self.hold == Hold::Link => self.time_out(now, emit),
             State::Draining { .. } if self.policy.cleanup => self.stop(now, By::Cleanup, emit),
             State::Draining { .. } => {
                 emit(Action::Close);
@@ -301,12 +311,17 @@ impl Capture {
         }
         // A caller may keep the deadline itself, as a Go context does.
         if by == By::Deadline {
-            self.cause(Kind::Timeout);
-        } else {
-            self.cancelled |= by != By::Cleanup || self.termination.kind == Kind::Unknown;
-            self.cause(Kind::Cancelled);
+            self.policy.timeout = self.policy.timeout.into_iter().chain([now]).min();
+            return;
         }
+        self.cancelled |= by != By::Cleanup || self.termination.kind == Kind::Unknown;
+        self.cause(Kind::Cancelled);
         self.stop(now, by, emit);
+    }
+
+    fn time_out(&mut self, now: Duration, emit: Emit<'_, '_>) {
+        self.cause(Kind::Timeout);
+        self.stop(now, By::Deadline, emit);
     }
 
     fn stop(&mut self, now: Duration, by: By, emit: Emit<'_, '_>) {
@@ -325,7 +340,14 @@ impl Capture {
                     self.end_streams(StreamEnd::Abandoned);
                 }
                 self.signal(Signal::Term, emit);
-                self.state = State::Terminating { until: now.saturating_add(self.policy.grace) };
+                // Any time that the output was given past the deadline comes out of the grace.
+                let from = self
+                    .policy
+                    .timeout
+                    .filter(|_| matches!(state, State::Draining { .. }))
+                    .map_or(now, |timeout| timeout.min(now));
+                self.state =
+                    State::Terminating { until: from.saturating_add(self.policy.grace).max(now) };
             }
         }
     }

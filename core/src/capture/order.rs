@@ -52,13 +52,7 @@ impl EventLog {
             let Range { start, end } = range?;
             Some(Event { seq: None, stream, offset: start, length: end - start, ordered: false })
         });
-        let clip = |event: Event| {
-            retained[event.stream].iter().filter_map(move |kept| {
-                let offset = event.offset.max(kept.start);
-                let end = event.range().end.min(kept.end);
-                (offset < end).then(|| Event { offset, length: end - offset, ..event })
-            })
-        };
+        let clip = |event: Event| event.within(retained[event.stream].clone());
         self.first.into_iter().chain(middle).chain(self.last).flat_map(clip).collect()
     }
 }

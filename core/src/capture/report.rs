@@ -1,7 +1,7 @@
 //! From a capture and what its store kept, to a record.
 
 use super::{Capture, State};
-use crate::{Kept, Kind, Mode, Record, Stream, Target, Text, Version};
+use crate::{By, Kept, Mode, Record, Stream, Target, Text, Version};
 
 /// The facts of a record that are known before the command runs. What is `None` stays unknown.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Request {
     pub cwd: Option<Text>,
     /// The variables that the caller set.
     pub env_names: Option<Vec<String>>,
+    /// What the caller wants known about the circumstances.
+    pub notes: Vec<String>,
     /// Where the command is to run.
     pub target: Option<Target>,
     /// The wall clock at the start, in RFC 3339.
@@ -49,6 +51,7 @@ impl Capture {
             argv: request.argv,
             cwd: request.cwd,
             env_names: request.env_names,
+            notes: request.notes,
             target: request.target,
             dispatch: Some(self.dispatch),
             stdin: Some(self.stdin),
@@ -57,7 +60,7 @@ impl Capture {
             unused_events: None,
             stdout,
             stderr,
-            timed_out: Some(self.termination.kind == Kind::Timeout),
+            timed_out: Some(self.intervention.as_ref().is_some_and(|stop| stop.by == By::Deadline)),
             cancelled: Some(self.cancelled),
             may_be_running: Some(!retry_safe && !self.termination.was_seen()),
             retry_safe: Some(retry_safe),

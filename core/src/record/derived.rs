@@ -7,7 +7,7 @@ use super::StreamName;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Derived {
-    /// What was done: `redaction`.
+    /// What was done: `redaction`, or `abridgement`, which keeps less of each stream.
     pub kind: String,
     /// The output that was overwritten with `*`. Every other byte is at its original offset.
     pub masked: Vec<Masked>,

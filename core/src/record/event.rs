@@ -42,6 +42,14 @@ fn is_true(value: &bool) -> bool {
 }
 
 impl Event {
+    /// Its parts that lie in a head and in a tail.
+    pub(crate) fn within(self, kept: [Range<u64>; 2]) -> impl Iterator<Item = Self> {
+        kept.into_iter().filter_map(move |kept| {
+            let (offset, end) = (self.offset.max(kept.start), self.range().end.min(kept.end));
+            (offset < end).then(|| Self { offset, length: end - offset, ..self })
+        })
+    }
+
     /// The offsets that it covers.
     pub fn range(&self) -> Range<u64> {
         self.offset..self.offset.saturating_add(self.length)

@@ -49,6 +49,9 @@ pub struct Record {
     pub cwd: Option<Text>,
     /// The variables that the caller set. Their values are never recorded.
     pub env_names: Option<Vec<String>>,
+    /// What the caller wanted known about the circumstances of the call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Where the command was to run.
     #[serde(serialize_with = "request::serialize_target")]
     #[schemars(with = "Option<Target>")]
@@ -72,7 +75,7 @@ pub struct Record {
     pub unused_events: Option<UnusedEvents>,
     /// How it ended.
     pub termination: Termination,
-    /// Whether the deadline passed before the ending was known.
+    /// Whether the deadline stopped the call.
     pub timed_out: Option<bool>,
     /// Whether the call was cancelled, or stopped at a limit.
     pub cancelled: Option<bool>,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{By, CutBy, Kind, Record};
+use super::{By, CutBy, Kind, Record, StreamEnd};
 use crate::Escaped;
 
 /// A record that is not a success, or whose stdout was cut by a limit that the caller did not set.
@@ -15,12 +15,28 @@ pub struct CheckError {
 }
 
 impl Record {
+    /// Who stopped the reading after the command had ended, while its output had not. Unlike a
+    /// background child's, what is missing then may be the command's own.
+    pub fn cut_short_by(&self) -> Option<&By> {
+        let ended_first = matches!(self.termination.kind, Kind::Exit | Kind::Signal);
+        let was_open =
+            [&self.stdout, &self.stderr].iter().any(|it| it.end == Some(StreamEnd::Abandoned));
+        self.intervention
+            .as_ref()
+            .map(|stop| &stop.by)
+            .filter(|&by| *by != By::Cleanup && ended_first && was_open)
+    }
+
     /// Turns anything but a success into an error that carries the record. So does a stdout that
-    /// was cut by a default limit, the process's budget or the disk.
+    /// was cut by a default limit, the process's budget or the disk, and output that was [cut
+    /// short](Self::cut_short_by).
     pub fn check(self) -> Result<Self, CheckError> {
         let cut_as_asked =
             self.stdout.cut_by == Some(CutBy::Call) && self.stdout.limit_chosen == Some(true);
-        if self.success() && (!self.stdout.truncated || cut_as_asked) {
+        if self.success()
+            && self.cut_short_by().is_none()
+            && (!self.stdout.truncated || cut_as_asked)
+        {
             Ok(self)
         } else {
             Err(CheckError { record: Box::new(self) })
@@ -29,7 +45,7 @@ impl Record {
 }
 
 fn describe_failure(record: &Record) -> String {
-    if !record.success() {
+    if !record.success() || record.cut_short_by().is_some() {
         return format!("the command {record}");
     }
     let cause = match record.stdout.cut_by {
@@ -73,6 +89,9 @@ impl fmt::Display for Record {
         if let Some(signal) = &ending.exit_signal {
             let core = if ending.core_dumped == Some(true) { " (core dumped)" } else { "" };
             write!(f, "{joint}was killed by signal {}{core}", Escaped(signal.as_bytes()))?;
+        }
+        if let Some(by) = self.cut_short_by() {
+            write!(f, ", but reading was stopped ({by}) before its output ended")?;
         }
         if let Some(error) = &self.transport_error {
             write!(f, "; {error}")?;

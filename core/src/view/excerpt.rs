@@ -55,7 +55,43 @@ fn fit(bytes: &[u8], budget: usize, from_the_end: bool) -> (usize, String) {
     }
 }
 
+/// How many of the last `bytes` fit `budget`, and those as by [`quote_lines`].
+pub fn quote_end(bytes: &[u8], budget: usize) -> (usize, String) {
+    fit(bytes, budget, true)
+}
+
+/// A part of one stream, for an agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Page {
+    /// Its offsets. It starts later than was asked if those bytes were not kept.
+    pub range: std::ops::Range<u64>,
+    /// Its bytes, as by [`quote_lines`].
+    pub text: String,
+    /// Whether anything after it was kept.
+    pub has_more: bool,
+}
+
 impl View<'_> {
+    /// The first bytes that were kept from `offset` on, up to `budget` or a gap.
+    pub fn page(&self, stream: StreamName, offset: u64, budget: usize) -> Page {
+        let mut later = self
+            .record
+            .stream(stream)
+            .segments()
+            .filter(|(start, bytes)| offset < start + bytes.len() as u64 && !bytes.is_empty());
+        let (start, bytes) = later.next().map_or((offset, &[][..]), |(start, bytes)| {
+            (start.max(offset), &bytes[offset.saturating_sub(start) as usize..])
+        });
+        // Room for one character, so that paging always moves on.
+        let (length, text) = fit(bytes, budget.max(16), false);
+        Page {
+            range: start..start + length as u64,
+            text,
+            has_more: length < bytes.len() || later.next().is_some(),
+        }
+    }
+
     /// The machine's fields, then each stream in a block of its own. The cost does not depend on
     /// the size of the streams.
     pub fn excerpt(&self, budgets: Budgets) -> String {

@@ -1,5 +1,6 @@
 //! Ways to read a record. None changes it, and none holds a spooled stream in memory.
 
+mod abridge;
 mod adapter;
 mod excerpt;
 mod frames;
@@ -13,7 +14,7 @@ mod transcript;
 use std::io::{self, Write};
 
 pub use adapter::{Adapter, Cause, ParseError};
-pub use excerpt::{Budgets, quote_lines};
+pub use excerpt::{Budgets, Page, quote_end, quote_lines};
 pub use frames::{Frame, FrameError, Framer, Framing};
 pub use lines::{Decoder, Line, LineBuffer};
 pub use redact::{Redaction, TooManyMatches};

@@ -44,6 +44,7 @@ impl View<'_> {
     pub fn verdict(&self) -> Verdict {
         let record = self.record;
         match record.termination.kind {
+            _ if record.cut_short_by().is_some() => Verdict::Stopped,
             _ if record.success() => Verdict::Succeeded,
             _ if record.retry_safe() => Verdict::NotStarted,
             _ if record.may_be_running() || !record.termination.was_seen() => Verdict::Unknown,
@@ -84,7 +85,7 @@ impl View<'_> {
         let record = self.record;
         let mut strip = vec![("command", self.command())];
         strip.extend(record.cwd.as_ref().map(|dir| ("directory", dir.to_string())));
-        strip.push(("host", or_unknown(record.target.as_ref().map(describe_target))));
+        strip.push(("host", or_unknown(record.target.as_ref())));
         if let Some(target) =
             record.target.as_ref().filter(|target| target.kind != TargetKind::Local)
         {
@@ -106,15 +107,14 @@ impl View<'_> {
                 .as_ref()
                 .map(|it| ("events", format!("unused: {}", or_unknown(Some(&it.reason))))),
         );
+        strip.extend(record.notes.iter().map(|note| ("note", or_unknown(Some(note)))));
         strip.extend(record.derived.as_ref().map(|it| {
-            (
-                "derived",
-                format!(
-                    "{}, not the original; {} ranges masked",
-                    or_unknown(Some(&it.kind)),
-                    it.masked.len()
-                ),
-            )
+            let masked = if it.masked.is_empty() {
+                String::new()
+            } else {
+                format!("; {} ranges masked", it.masked.len())
+            };
+            ("derived", format!("{}, not the original{masked}", or_unknown(Some(&it.kind))))
         }));
         strip
     }
@@ -141,6 +141,13 @@ impl View<'_> {
             (!open.is_empty()).then_some(warning),
             format!("{}: the command {}", self.verdict(), self.record),
         )
+    }
+}
+
+/// Who and where, on one line.
+impl Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Escaped(describe_target(self).as_bytes()).fmt(f)
     }
 }
 

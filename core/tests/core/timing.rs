@@ -95,3 +95,29 @@ fn a_cancel_after_the_exit_is_kept_beside_it() {
     let record = exited(|_| {}).send([Message::Cancel(By::Caller)]).record();
     assert_eq!((record.termination.kind, record.cancelled), (Kind::Exit, Some(true)));
 }
+
+#[test]
+fn hurrying_cuts_the_grace_period_short_and_nothing_else() {
+    let rig =
+        Rig::started(|_| {}).send([Message::Hurry]).wait(10).send([Message::Cancel(By::Caller)]);
+    assert_eq!(
+        rig.wait(10).send([Message::Hurry, Message::Hurry]).orders,
+        [(10, TERM), (20, KILL)]
+    );
+}
+
+#[test]
+fn output_from_before_the_exit_gets_a_grace_period_past_the_deadline_and_then_is_owned_up_to() {
+    let held = || exited(timeout(1000)).send([Message::Held(Hold::Link)]).wait(5999);
+    assert!(held().send([out(b"late"), Message::Closed]).record().check().is_ok());
+    assert!(held().send([Message::Held(Hold::None)]).record().check().is_ok());
+
+    let record = held().wait(1).record();
+    assert_eq!((&record.termination.kind, record.timed_out), (&Kind::Exit, Some(true)));
+    let error = record.check().unwrap_err().to_string();
+    assert_eq!(
+        error,
+        "the command exited with status 0, but reading was stopped (deadline) before its output ended"
+    );
+    assert!(held().send([Message::Cancel(By::Interrupt)]).record().check().is_err());
+}

@@ -195,3 +195,33 @@ fn a_terminal_record_has_one_stream_and_is_no_structured_one() {
     );
     assert_eq!(loaded, AnyRecord::Terminal(record));
 }
+
+#[test]
+fn pages_cover_what_was_kept_and_pass_over_the_gap() {
+    let record = ran([(40, 20); 2], [out(&[b'x'; 100])]);
+    let pages = [0, 30, 40, 100]
+        .map(|offset| record.view().page(Stdout, offset, 30))
+        .map(|it| (it.range, it.has_more));
+    assert_eq!(pages, [(0..30, true), (30..40, true), (80..100, false), (100..100, false)]);
+}
+
+#[test]
+fn an_abridgement_is_a_valid_record_of_both_ends() {
+    for (limit, head, tail) in
+        [((99, 0), "012", Some("789")), ((5, 0), "012", None), ((1, 2), "0", Some("89"))]
+    {
+        let record = ran([limit, (99, 0)], [out(b"01234"), err(b"whole"), out(b"56789")]);
+        let AnyRecord::Structured(copy) = record.view().abridge(3) else {
+            panic!("the mode has changed")
+        };
+        assert_eq!(Record::from_json(copy.to_json().as_bytes()).unwrap(), copy);
+        assert_eq!(
+            (&*copy.stdout.data, copy.stdout.tail.as_ref().map(|it| &*it.data)),
+            (head.as_bytes(), tail.map(str::as_bytes))
+        );
+        assert_eq!(
+            (copy.stderr.text().unwrap(), &copy.stdout.sha256),
+            ("whole", &record.stdout.sha256)
+        );
+    }
+}

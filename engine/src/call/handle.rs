@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use verbatim_core::{By, Dimensions, Record};
+use verbatim_core::{By, Dimensions, Record, Ring};
 
 use super::live::{Live, LiveQueue};
 use crate::runtime::Wakers;
@@ -24,7 +24,11 @@ pub(super) enum Source {
 
 pub(super) struct Mailbox {
     pub cancel: Option<By>,
+    pub hurry: bool,
     pub resize: Option<Dimensions>,
+    pub started: bool,
+    pub seen: [u64; 2],
+    pub recent: [Ring; 2],
     pub input: Vec<u8>,
     pub source: Source,
     /// `None` for a call that only wants its record.
@@ -47,7 +51,11 @@ impl Mailbox {
     pub fn new(piped: bool, live: Option<LiveQueue>) -> Self {
         Self {
             cancel: None,
+            hurry: false,
             resize: None,
+            started: false,
+            seen: [0; 2],
+            recent: Default::default(),
             input: Vec::new(),
             source: if piped { Source::Untaken } else { Source::Closed },
             live,
@@ -112,6 +120,22 @@ impl Handle {
         Canceller(Arc::downgrade(&self.mailbox))
     }
 
+    /// What has arrived so far.
+    pub fn progress(&self) -> Progress {
+        let mailbox = self.mailbox.lock();
+        Progress { bytes_seen: mailbox.seen, recent: mailbox.recent.clone().map(Ring::into_vec) }
+    }
+
+    /// Whether the command starts, once that is known.
+    pub fn poll_started(&self, cx: &mut Context<'_>) -> Poll<bool> {
+        let mut mailbox = self.mailbox.lock();
+        if mailbox.started || mailbox.record.is_some() {
+            Poll::Ready(mailbox.started)
+        } else {
+            mailbox.waiters.park(cx)
+        }
+    }
+
     /// Whether the record is ready.
     pub fn is_finished(&self) -> bool {
         self.mailbox.lock().record.is_some()
@@ -154,6 +178,16 @@ impl Handle {
     }
 }
 
+/// What a running call has seen of stdout and of stderr.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How many bytes.
+    pub bytes_seen: [u64; 2],
+    /// The latest of them, as many as the command asked for.
+    pub recent: [Vec<u8>; 2],
+}
+
 /// Cancels one call, from anywhere. It does not keep the call's record alive.
 #[derive(Clone, Debug)]
 pub struct Canceller(Weak<Mutex<Mailbox>>);
@@ -163,6 +197,15 @@ impl Canceller {
     pub fn cancel(&self, by: By) {
         if let Some(mailbox) = self.0.upgrade() {
             mailbox.lock().cancel(by);
+        }
+    }
+
+    /// Ends the grace period of a call that is being stopped, or will be.
+    pub fn hurry(&self) {
+        if let Some(mailbox) = self.0.upgrade() {
+            let mut mailbox = mailbox.lock();
+            mailbox.hurry = true;
+            mailbox.owner.wake();
         }
     }
 

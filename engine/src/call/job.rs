@@ -85,6 +85,7 @@ impl Job {
         let (began, request) = (Instant::now(), stamp::begin(&command));
         let id = request.id.as_deref().unwrap_or_default();
         let budget = budgets[StreamName::Stdout].clone();
+        let live = live && command.has_events;
         let queue = live.then(|| LiveQueue::new(command.lag, budget.memory()));
         let mailbox = Arc::new(Mutex::new(Mailbox::new(command.piped, queue)));
         let handle = Handle { mailbox: mailbox.clone(), id: id.into() };
@@ -147,20 +148,24 @@ impl Job {
     pub fn tell(&mut self, message: Message<'_>) {
         let Recording { capture, stores, .. } =
             &mut **self.recording.as_mut().expect("taken only on drop");
-        let with_live = |change: &dyn Fn(&mut LiveQueue)| {
-            if self.has_subscriber {
-                self.mailbox.lock().live.iter_mut().for_each(change);
-            }
-        };
         if message == Message::Started {
-            with_live(&|live| live.push(Live::Started));
+            let mut mailbox = self.mailbox.lock();
+            mailbox.started = true;
+            mailbox.live.iter_mut().for_each(|live| live.push(Live::Started));
+            mailbox.waiters.wake();
         }
         capture.handle(self.began.elapsed(), message, |action| match action {
             Action::Seq { seq, .. } => self.seq = seq,
             Action::Append { stream, offset, bytes } => {
                 self.seen += bytes.len() as u64;
                 stores[stream].append(bytes, &*self.runtime);
-                with_live(&|live| live.push_output(self.seq, stream, offset, bytes));
+                let mut mailbox = self.mailbox.lock();
+                mailbox.seen[stream] += bytes.len() as u64;
+                mailbox.recent[stream].push(bytes, self.command.recent);
+                mailbox
+                    .live
+                    .iter_mut()
+                    .for_each(|live| live.push_output(self.seq, stream, offset, bytes));
             }
             Action::Signal(signal) => self.steps.push_back(Step::Signal(signal)),
             Action::Close => self.steps.push_back(Step::Close),
@@ -225,7 +230,7 @@ impl Job {
         if mailbox.live.as_ref().is_some_and(|live| !live.is_empty()) {
             mailbox.readers.wake();
         }
-        let (cancel, source) = (mailbox.cancel.clone(), mailbox.source);
+        let (cancel, source, hurry) = (mailbox.cancel.clone(), mailbox.source, mailbox.hurry);
         drop(mailbox);
         self.tell(Message::Held(match (self.has_backlog(), paused) {
             (true, _) => Hold::Link,
@@ -236,6 +241,9 @@ impl Job {
             self.tell(Message::Cancel(by));
         } else if source == Source::Failed {
             self.tell(Message::StdinFailed);
+        }
+        if hurry {
+            self.tell(Message::Hurry);
         }
     }
 

@@ -5,7 +5,8 @@ mod job;
 mod live;
 mod stamp;
 
-pub use handle::{Canceller, Handle, Input};
+pub use handle::{Canceller, Handle, Input, Progress};
 pub(crate) use job::{Job, Outgoing, Step};
 pub use live::{Lag, Live};
+pub(crate) use stamp::new_id;
 pub use stamp::{describe, now};

@@ -10,8 +10,12 @@ use crate::error::Error;
 
 /// The start of the record of a call that begins now.
 pub(super) fn begin(command: &Command) -> Request {
-    let time = SystemTime::now();
-    Request { id: Some(call_id(time)), started_at: Some(timestamp(time)), ..command.request() }
+    let request = command.request();
+    Request {
+        id: request.id.clone().or_else(|| Some(new_id())),
+        started_at: Some(now()),
+        ..request
+    }
 }
 
 /// What the bare core needs to record a call that begins now, and that someone else will carry out.
@@ -31,17 +35,14 @@ pub fn describe(
 
 /// The wall clock, as a record gives it.
 pub fn now() -> String {
-    timestamp(SystemTime::now())
+    humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
 /// Randomness comes straight from the OS, so that ids differ on the two sides of a `fork`.
-fn call_id(now: SystemTime) -> String {
+pub(crate) fn new_id() -> String {
     let mut random = [0; 16];
     getrandom::fill(&mut random).expect("the OS provides randomness");
-    let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+    let millis =
+        SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
     format!("c_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
-}
-
-fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use libssh2_sys as sys;
 use ssh2::{ErrorCode, Session};
@@ -18,6 +19,12 @@ use crate::engine::Shared;
 use crate::options::{Prompt, PromptKind, Prompter};
 use crate::ssh::auth::{self, Signing};
 use crate::ssh::{Socket, take_farewell};
+
+/// A server delays its refusals on purpose, so a short `ConnectTimeout` is not held against it.
+const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+
+/// For an answer that may wait on a person, as a second factor or a security key does.
+const HUMAN_PATIENCE: Duration = Duration::from_secs(120);
 
 /// How a step went, if the connection survived it: `Err` holds libssh2's code.
 type Step<T = ()> = Result<Result<T, i32>, TransportError>;
@@ -74,8 +81,24 @@ struct Login<'a> {
 
 impl Login<'_> {
     async fn step<T>(&self, step: impl FnMut() -> Result<T, ssh2::Error>) -> Step<T> {
-        let result = self.socket.retry(self.session, step).await;
+        let patience = self.settings.connect_timeout.max(LEAST_PATIENCE);
+        let result =
+            self.bounded(patience, "the server", self.socket.retry(self.session, step)).await?;
         self.judge(result, take_farewell())
+    }
+
+    /// A login that stalled for ever would keep every later call to its host waiting.
+    async fn bounded<T>(
+        &self,
+        patience: Duration,
+        who: &str,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, TransportError> {
+        self.shared.runtime.within(patience, wait).await.ok_or_else(|| {
+            let message =
+                format!("{who} did not answer within {} s while logging in", patience.as_secs());
+            TransportError::new(Phase::Auth, "connect_timeout", message)
+        })
     }
 
     /// libssh2 reports a lost connection as a rejected credential.
@@ -121,7 +144,10 @@ impl Login<'_> {
         if let Some(path) = &self.settings.agent
             && let Ok(connected) = Agent::connect(runtime, path).await
         {
-            in_agent = connected.identities().await.unwrap_or_default();
+            in_agent = self
+                .bounded(HUMAN_PATIENCE, "the agent", connected.identities())
+                .await?
+                .unwrap_or_default();
             agent = Some(connected);
         }
         let settings = self.settings.clone();
@@ -162,7 +188,7 @@ impl Login<'_> {
         let Ok(Signing::Wanted(request)) = self.sign_step(key, Signing::Offered).await? else {
             return Ok(Err(0));
         };
-        match agent.sign(key, &request).await {
+        match self.bounded(HUMAN_PATIENCE, "the agent", agent.sign(key, &request)).await? {
             Ok(signature) => Ok(self.sign_step(key, Signing::Signed(signature)).await?.map(drop)),
             Err(error) => {
                 let path = self.settings.agent.clone().unwrap_or_default();
@@ -276,7 +302,10 @@ impl Login<'_> {
                 let (returned, result, farewell) = self.shared.runtime.unblock(attempt).await;
                 answerer = returned;
                 match self.judge(result, farewell)? {
-                    Err(sys::LIBSSH2_ERROR_EAGAIN) => self.until_socket_is_ready().await,
+                    Err(sys::LIBSSH2_ERROR_EAGAIN) => {
+                        self.bounded(HUMAN_PATIENCE, "the server", self.until_socket_is_ready())
+                            .await?
+                    }
                     outcome => break outcome,
                 }
             };

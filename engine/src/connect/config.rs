@@ -1,12 +1,13 @@
 //! Asking `ssh -G` what a destination means. It alone knows `Include`, `Match` and the rest.
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use verbatim_core::{Limit, Phase, StreamName, TransportError};
+use verbatim_core::{Kind, Limit, Phase, StreamName, TransportError};
 
 use super::settings::{Settings, Values};
 use super::tokens::LocalUser;
@@ -26,7 +27,28 @@ const FRESH: Duration = Duration::from_secs(60);
 const MAX_JUMPS: usize = 8;
 
 /// The hosts to log in to, in order. The last is the destination.
-pub(super) type Route = Arc<[Settings]>;
+#[derive(Clone, Debug)]
+pub(crate) struct Route(pub(super) Arc<[Settings]>);
+
+impl Route {
+    fn digests(&self) -> impl Iterator<Item = [u8; 32]> {
+        self.0.iter().map(|settings| settings.digest)
+    }
+}
+
+impl PartialEq for Route {
+    fn eq(&self, other: &Self) -> bool {
+        self.digests().eq(other.digests())
+    }
+}
+
+impl Eq for Route {}
+
+impl Hash for Route {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.digests().for_each(|digest| digest.hash(hasher));
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Routes(Mutex<HashMap<Destination, (Instant, Route)>>);
@@ -39,6 +61,9 @@ pub(super) async fn route(
     shared: &Arc<Shared>,
     destination: &Destination,
 ) -> Result<Route, TransportError> {
+    if let Some(route) = &destination.route {
+        return Ok(route.clone());
+    }
     let is_fresh = |(resolved, _): &(Instant, Route)| resolved.elapsed() < FRESH;
     if let Some((_, route)) =
         shared.memory.routes.0.lock().get(destination).filter(|it| is_fresh(it))
@@ -66,7 +91,7 @@ pub(super) async fn route(
     if routes.len() == routes.capacity() {
         routes.retain(|_, known| is_fresh(known));
     }
-    let route = Route::from(route);
+    let route = Route(route.into());
     routes.insert(destination.clone(), (Instant::now(), route.clone()));
     Ok(route)
 }
@@ -106,7 +131,10 @@ async fn resolve(
     let record = helper.record().await;
 
     let values = match (&record.transport_error, record.stdout.bytes()) {
-        (None, Ok(printed)) if record.success() => {
+        // A program that ignores SIGCHLD sees no status, and `ssh` prints nothing if it fails.
+        (None, Ok(printed @ [_, ..]))
+            if record.success() || record.termination.kind == Kind::Unknown =>
+        {
             Values::parse(String::from_utf8_lossy(printed).lines())
         }
         (Some(failure), _) if failure.code == "not_found" => {

@@ -121,7 +121,7 @@ impl Trust {
                     it.trim().eq_ignore_ascii_case("yes") || it.trim() == offered.fingerprint
                 })
             }
-            None => settings.unknown == Unknown::Remember,
+            None => matches!(settings.unknown, Unknown::Remember | Unknown::Accept),
         };
         if !accepted {
             let dns =
@@ -142,7 +142,8 @@ impl Trust {
                 )
             })
         };
-        shared.runtime.unblock(remember).await
+        let remembered = shared.runtime.unblock(remember).await;
+        if settings.unknown == Unknown::Accept { Ok(()) } else { remembered }
     }
 
     /// Whether the key is known to be the host's. Fails if it is known not to be.
@@ -215,7 +216,9 @@ impl Trust {
         let is_known =
             self.vouchers().any(|entry| entry.role == Role::HostKey && is_offered(&entry));
         match certified {
-            Some(Err(problem)) if !is_known && settings.unknown != Unknown::Remember => {
+            Some(Err(problem))
+                if !is_known && matches!(settings.unknown, Unknown::Refuse | Unknown::Ask) =>
+            {
                 Err(refuse(
                     "host_certificate_invalid",
                     format!("the certificate of {} {problem}; have it reissued", self.name),
@@ -235,7 +238,7 @@ fn check_certificate(certificate: &Certificate, settings: &Settings) -> Result<(
     if !certificate.cert_type().is_host() {
         Err("is not a host's")
     } else if !principals.is_empty()
-        && !principals.iter().any(|principal| pattern::matches(principal, name))
+        && !principals.iter().any(|principal| principal.eq_ignore_ascii_case(name))
     {
         Err("is for other names")
     } else if !certificate.critical_options().is_empty() {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
-use ssh_key::PublicKey;
+use ssh_key::{Certificate, PublicKey};
 
 use super::pattern;
 
@@ -80,7 +80,14 @@ fn parse(line: &str, name: &str) -> Option<(Role, PublicKey)> {
         None => pattern::matches_list(hosts, name),
     };
     let key = applies.then(|| BASE64_STANDARD.decode(fields.nth(1)?).ok())??;
-    Some((role, PublicKey::from_bytes(&key).ok()?))
+    // Revoking a certificate revokes its key.
+    let certified = Certificate::from_bytes(&key).ok().filter(|_| role == Role::Revoked);
+    Some((
+        role,
+        certified
+            .map(|it| it.public_key().clone().into())
+            .or_else(|| PublicKey::from_bytes(&key).ok())?,
+    ))
 }
 
 fn hash(salt: &[u8], name: &str) -> String {

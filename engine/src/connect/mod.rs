@@ -19,9 +19,10 @@ use std::sync::Arc;
 use verbatim_core::{Phase, Target, TransportError};
 
 pub use algorithms::Algorithms;
+pub(crate) use config::Route;
 
 use crate::command::Command;
-use crate::destination::Destination;
+use crate::destination::{Destination, Resolved};
 use crate::engine::Shared;
 use crate::error::Error;
 use crate::local::Helper;
@@ -54,14 +55,8 @@ pub(crate) async fn log_in(
         return Err(TransportError::new(Phase::Connect, "session_ended", message));
     }
     progress(Phase::Config, &destination.target());
-    let route = config::route(shared, destination).await?;
+    let Route(route) = config::route(shared, destination).await?;
     let mut targets: Vec<Target> = route.iter().map(Settings::target).collect();
-    let whole = |targets: &[Target]| {
-        let (last, jumps) = targets.split_last().expect("a route ends at its destination");
-        let mut target = last.clone();
-        target.jumps = jumps.to_vec();
-        target
-    };
     let mut previous = None;
     for (index, settings) in route.iter().enumerate() {
         let mut report = |phase: Phase, host_key: Option<&str>| {
@@ -84,6 +79,29 @@ pub(crate) async fn log_in(
         });
     }
     Ok(previous.expect("a route ends at its destination"))
+}
+
+/// The last of a route's targets, with the others as its jumps.
+fn whole(targets: &[Target]) -> Target {
+    let (last, jumps) = targets.split_last().expect("a route ends at its destination");
+    let mut target = last.clone();
+    target.jumps = jumps.to_vec();
+    target
+}
+
+pub(crate) async fn resolve(
+    shared: &Arc<Shared>,
+    destination: Destination,
+) -> Result<Resolved, TransportError> {
+    let mut destination =
+        destination.normalized().map_err(|error| config::error("bad_config", error.to_string()))?;
+    if destination.adopted.is_some() {
+        return Ok(Resolved { target: destination.target(), proxy_command: None, destination });
+    }
+    let route = config::route(shared, &destination).await?;
+    let Route(hops) = destination.route.insert(route);
+    let target = whole(&hops.iter().map(Settings::target).collect::<Vec<_>>());
+    Ok(Resolved { target, proxy_command: hops[0].proxy_command.clone(), destination })
 }
 
 /// One host of a route.

@@ -14,7 +14,7 @@ pub(super) fn matches_list(patterns: &str, name: &str) -> bool {
 }
 
 /// `*` and `?` are the only wildcards, and letter case does not count.
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+fn matches(pattern: &str, name: &str) -> bool {
     let (mut pattern, mut name) = (pattern.as_bytes(), name.as_bytes());
     // Where to resume if the latest `*` has to take one more character.
     let mut retry: Option<(&[u8], &[u8])> = None;

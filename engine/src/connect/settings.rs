@@ -1,11 +1,12 @@
 //! The settings for one host. One that changes where we connect or whom we trust is honoured or
 //! refused by name, never ignored.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
 use verbatim_core::{Target, TargetKind, TransportError};
 
 use super::config::error;
@@ -26,11 +27,11 @@ const EXPLICIT: &str = "addressfamily batchmode bindaddress certificatefile conn
     pubkeyauthentication serveralivecountmax serveraliveinterval stricthostkeychecking user userknownhostsfile";
 
 /// Settings as text, by their names in lower case. The first value of each counts.
-pub(super) struct Values(HashMap<String, Vec<String>>);
+pub(super) struct Values(BTreeMap<String, Vec<String>>);
 
 impl Values {
     pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
-        let mut values: HashMap<_, Vec<_>> = HashMap::new();
+        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for line in lines {
             let (name, value) = line.trim().split_once([' ', '\t', '=']).unwrap_or((line, ""));
             values
@@ -72,21 +73,27 @@ impl Values {
         Ok(self.number::<u32>(name)?.filter(|&it| it > 0).map(|it| Duration::from_secs(it.into())))
     }
 
-    /// `ssh -G` prints a list of paths unquoted, so a word continues the path before it unless it
-    /// looks like the start of one.
+    /// `ssh -G` prints a list of paths unquoted. So every run of its words that names a file counts,
+    /// and a file that does not exist yet is taken to run up to the next word that starts a path.
     fn paths(&self, name: &str, default: &str, local: &LocalUser) -> Vec<PathBuf> {
-        let mut paths: Vec<String> = Vec::new();
-        for word in
-            self.all(name).next().unwrap_or(default).split(' ').filter(|&word| word != "none")
-        {
-            match paths.last_mut() {
-                Some(path) if !word.starts_with(['/', '~', '.']) && !Path::new(word).is_file() => {
-                    *path += &format!(" {word}")
-                }
-                _ => paths.push(local.expand_tilde(word)),
-            }
+        let words: Vec<_> = self
+            .all(name)
+            .next()
+            .unwrap_or(default)
+            .split(' ')
+            .filter(|&word| word != "none")
+            .collect();
+        let path = |words: &[&str]| PathBuf::from(local.expand_tilde(&words.join(" ")));
+        let mut paths = Vec::new();
+        for group in words.chunk_by(|_, next| !next.starts_with(['/', '~'])) {
+            let runs = (0..group.len()).flat_map(|start| {
+                (start + 1..=group.len()).rev().map(move |end| &group[start..end])
+            });
+            let found: Vec<_> =
+                runs.map(path).filter(|path| path.exists() && !path.is_dir()).collect();
+            paths.extend(if found.is_empty() { vec![path(group)] } else { found });
         }
-        paths.into_iter().map(Into::into).collect()
+        paths
     }
 }
 
@@ -96,6 +103,8 @@ pub(super) enum Unknown {
     Refuse,
     Ask,
     Remember,
+    /// Trust it even if it cannot be remembered.
+    Accept,
 }
 
 /// Lists that `ssh -G` has expanded. Without it they are `None`, and our defaults apply.
@@ -111,6 +120,8 @@ pub(super) struct Allowed {
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
+    /// Of all the text that the rest was made from.
+    pub digest: [u8; 32],
     pub alias: String,
     pub host: String,
     pub port: u16,
@@ -193,6 +204,7 @@ impl Settings {
             .unwrap_or("publickey,keyboard-interactive,password");
 
         Ok(Self {
+            digest: Sha256::digest(format!("{:?}", values.0)).into(),
             alias: alias.into(),
             host: host.into(),
             port,
@@ -233,7 +245,8 @@ impl Settings {
                 local,
             ),
             unknown: match &*values.text("stricthostkeychecking").unwrap_or("ask").to_lowercase() {
-                "accept-new" | "no" | "off" | "false" => Unknown::Remember,
+                "accept-new" => Unknown::Remember,
+                "no" | "off" | "false" => Unknown::Accept,
                 "ask" if !flag("batchmode") => Unknown::Ask,
                 _ => Unknown::Refuse,
             },

@@ -76,7 +76,7 @@ impl Exchange {
 
     pub fn wake_at(&self) -> Option<Instant> {
         let backlog =
-            self.backlog.as_ref().filter(|_| self.job.has_backlog()).and_then(Backlog::wake_at);
+            self.backlog.as_ref().filter(|_| self.job.has_backlog()).map(Backlog::wake_at);
         let setup =
             self.setup.as_ref().map(|setup| setup.give_up_at).filter(|_| !self.job.was_stopped());
         [self.job.wake_at(), backlog, setup].into_iter().flatten().min()

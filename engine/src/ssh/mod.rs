@@ -16,7 +16,7 @@ mod window;
 pub(crate) use connection::{Connection, Login};
 pub(crate) use keepalive::Keepalive;
 pub(crate) use libssh2::{auth, duplicate_socket, take_farewell, watch_for_farewell};
-pub(crate) use shell::{check_length, quote};
+pub(crate) use shell::{check_length, line, quote};
 pub use socket::Socket;
 pub(crate) use transport::Transport;
 pub(crate) use tunnel::Tunnel;

@@ -34,7 +34,7 @@ pub(super) fn always_quote(word: &[u8]) -> Vec<u8> {
     quoted
 }
 
-pub(super) fn line(command: &Command) -> Vec<u8> {
+pub(crate) fn line(command: &Command) -> Vec<u8> {
     match &command.program {
         Program::Shell(line) => line.as_bytes().to_vec(),
         Program::LoginShell => Vec::new(),

@@ -85,7 +85,14 @@ impl Store {
                 self.head_length = length;
             }
         }
+        let was_open = self.head_length >= self.seen;
         self.seen += bytes.len() as u64;
+        if let Some(spool) =
+            self.spool.as_ref().filter(|_| was_open && self.head_length < self.seen)
+        {
+            spool.close(runtime);
+            self.head_memory.set(0);
+        }
         if in_memory < bytes.len() && self.limit.tail > 0 {
             self.extend_tail(&bytes[in_memory..]);
         }
@@ -101,7 +108,7 @@ impl Store {
     }
 
     fn spool_head(&mut self, bytes: &[u8], length: u64, runtime: &dyn Runtime) -> bool {
-        if !self.disk.try_grow(length) {
+        if !self.disk.insist(length) {
             self.shortage = Some(CutBy::Process);
             return false;
         }
@@ -115,7 +122,7 @@ impl Store {
         let standing_by = self.head_length == self.seen;
         let limit = if standing_by { self.limit.tail.min(IN_MEMORY) } else { self.limit.tail };
         let wanted = ((self.tail.len() + bytes.len()) as u64).next_power_of_two().min(limit);
-        if !self.tail_memory.try_grow(wanted) {
+        if !self.tail_memory.insist(wanted) {
             self.tail_memory.set(self.tail_memory.held().max(wanted.min(TAIL_FLOOR)));
             self.shortage = Some(CutBy::Process);
         }
@@ -124,7 +131,7 @@ impl Store {
 
     /// Whether the disk has fallen behind. If so, the owner is woken when it has caught up.
     pub fn is_behind(&self, cx: &Context<'_>) -> bool {
-        self.spool.as_ref().is_some_and(|spool| spool.is_behind(cx))
+        self.spool.as_ref().is_some_and(|spool| spool.is_behind(cx, self.head_memory.is_short()))
     }
 
     /// Whether [`finish`](Self::finish) will block.

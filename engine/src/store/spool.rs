@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Context;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::{Resource, getrlimit};
 use sha2::{Digest, Sha256};
 use verbatim_core::{Bytes, SpoolRef};
@@ -38,6 +38,8 @@ struct Queue {
     pending: Vec<u8>,
     writing: bool,
     failed: bool,
+    /// The head takes no more, so the buffers can go once they are written.
+    closed: bool,
     owner: Wakers,
 }
 
@@ -74,19 +76,30 @@ impl Spool {
         queue.pending.extend_from_slice(bytes);
         // The writer holds a second buffer like this one.
         let memory = 2 * queue.pending.capacity();
-        if !queue.writing && queue.pending.len() >= BATCH {
-            queue.writing = true;
-            drop(queue);
-            let spool = self.clone();
-            runtime.offload(Box::new(move || spool.drain(&mut spool.0.1.lock())));
+        if queue.pending.len() >= BATCH {
+            self.write_soon(queue, runtime);
         }
         Some(memory)
     }
 
-    /// Whether the disk has fallen behind. If so, the owner is woken when it has caught up.
-    pub fn is_behind(&self, cx: &Context<'_>) -> bool {
+    pub fn close(&self, runtime: &dyn Runtime) {
         let mut queue = self.0.0.lock();
-        let behind = queue.pending.len() >= BACKLOG;
+        queue.closed = true;
+        self.write_soon(queue, runtime);
+    }
+
+    fn write_soon(&self, mut queue: MutexGuard<'_, Queue>, runtime: &dyn Runtime) {
+        if !std::mem::replace(&mut queue.writing, true) {
+            drop(queue);
+            let spool = self.clone();
+            runtime.offload(Box::new(move || spool.drain(&mut spool.0.1.lock())));
+        }
+    }
+
+    /// Whether the disk has fallen behind. If so, the owner is woken when it has caught up.
+    pub fn is_behind(&self, cx: &Context<'_>, memory_is_short: bool) -> bool {
+        let mut queue = self.0.0.lock();
+        let behind = queue.pending.len() >= if memory_is_short { BATCH } else { BACKLOG };
         if behind {
             queue.owner.add(cx.waker());
         }
@@ -100,6 +113,9 @@ impl Spool {
             queue.owner.wake();
             if queue.failed || (writer.batch.is_empty() && writer.first.is_none()) {
                 writer.batch.clear();
+                if queue.closed {
+                    (queue.pending, writer.batch) = Default::default();
+                }
                 queue.writing = false;
                 return;
             }

@@ -63,7 +63,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
         lab.keygen(name, &format!("-t {flags} -N ''"));
     }
     for (name, flags) in
-        [("good", "-n 127.0.0.1"), ("foreign", "-n elsewhere"), ("expired", "-V -2d:-1d")]
+        [("good", "-n 127.0.0.1"), ("foreign", "-n 'elsewhere,127.*'"), ("expired", "-V -2d:-1d")]
     {
         lab.shell(&format!(
             "cp host.pub {name}.pub; ssh-keygen -q -s ca -h -I {name} {flags} {name}.pub"
@@ -104,6 +104,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
         ("good", "@cert-authority * OTHER", "", "host_key_unknown"),
         ("good", "* AUTHORITY", "", "host_key_changed"),
         ("good", "@cert-authority * AUTHORITY\n@revoked * AUTHORITY", "", "host_key_revoked"),
+        ("good", "@cert-authority * AUTHORITY\n@revoked * CERTIFICATE", "", "host_key_revoked"),
         ("foreign", "@cert-authority * AUTHORITY", "", "host_certificate_invalid"),
         ("expired", "@cert-authority * AUTHORITY", "", "host_certificate_invalid"),
         ("expired", "@cert-authority * AUTHORITY\n* HOST", "", "ok"),
@@ -115,6 +116,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
             ("OTHER", "other.pub"),
             ("AUTHORITY", "ca.pub"),
             ("HASHED", "hashed"),
+            ("CERTIFICATE", "good-cert.pub"),
         ];
         let fill = |word: &str| match files.iter().find(|(key, _)| word.trim_end() == *key) {
             Some((key, file)) => word.replace(key, lab.read(file).trim()),
@@ -169,6 +171,22 @@ fn an_unknown_host_is_remembered_only_on_request(frontend: Frontend) {
         assert!(asked.lock().unwrap()[0].text.contains(&record.target.unwrap().host_key.unwrap()));
     }
     agree(&lab, frontend, "host", &file, "ok");
+
+    lab.append("wrong", &format!("* {}", lab.read("id.pub")));
+    agree(
+        &lab,
+        frontend,
+        "host",
+        "UserKnownHostsFile LAB/wrong absent\nStrictHostKeyChecking accept-new",
+        "host_key_changed",
+    );
+    agree(
+        &lab,
+        frontend,
+        "host",
+        "UserKnownHostsFile /proc/unwritable\nStrictHostKeyChecking no",
+        "ok",
+    );
 
     std::fs::write(lab.path("new/known"), "# no newline").unwrap();
     agree(

@@ -1,0 +1,207 @@
+//! Adding to a journal, and pruning it.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use ed25519_dalek::SigningKey;
+
+use super::chain::{Line, MAX_LINE, Mark, Position};
+use super::folder::{replace, segments};
+use super::{At, Entry, Error, Fact, Folder};
+
+/// A segment ends at this size, and with the day, so that old entries can be pruned.
+const SEGMENT_SIZE: u64 = 8 << 20;
+const DAY: u64 = 86_400;
+
+/// Adds entries. Any number of writers, in any number of processes, can share a journal.
+pub struct Writer {
+    folder: Folder,
+    signer: SigningKey,
+    /// As we left it. It saves a check of signatures if no one else has written since.
+    end: Mutex<Option<End>>,
+}
+
+struct End {
+    segment: u64,
+    length: u64,
+    position: Position,
+    head: Vec<u8>,
+}
+
+impl Writer {
+    /// Fails if the journal has been cut short, since writing on would hide that.
+    pub fn new(folder: Folder) -> Result<Self, Error> {
+        let writer = Self { signer: folder.signer()?, folder, end: Mutex::default() };
+        writer.append(&[])?;
+        Ok(writer)
+    }
+
+    /// Adds `entries`, which are on disk when this returns.
+    pub fn append(&self, entries: &[Entry]) -> Result<(), Error> {
+        let mut known = self.end.lock().unwrap_or_else(PoisonError::into_inner);
+        let dir = self.folder.lock(File::lock)?;
+        let mut end =
+            known.take().filter(|end| self.is_current(end)).map_or_else(|| self.find_end(), Ok)?;
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let day = |time: SystemTime| {
+            time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() / DAY
+        };
+        let written = self.folder.segment(end.segment).metadata().and_then(|it| it.modified());
+        if end.length >= SEGMENT_SIZE
+            || (end.length > 0 && written.is_ok_and(|time| day(time) != day(SystemTime::now())))
+        {
+            (end.segment, end.length) = (end.position.count, 0);
+        }
+
+        let mut lines = Vec::new();
+        for entry in entries {
+            let line = Line::seal(
+                end.position,
+                &serde_json::to_vec(entry).expect("it is JSON"),
+                &self.folder.recipient,
+                &self.signer,
+            );
+            if line.len() >= MAX_LINE {
+                return Err(Error::Unusable("an entry of over 2 MiB cannot be journalled".into()));
+            }
+            end.position = end.position.after(&line);
+            lines.extend(line);
+            lines.push(b'\n');
+        }
+        let path = self.folder.segment(end.segment);
+        let write = || {
+            let mut file = File::options().append(true).create(true).mode(0o600).open(&path)?;
+            file.write_all(&lines).and_then(|()| file.sync_data())?;
+            if end.length == 0 { dir.sync_all() } else { Ok(()) }
+        };
+        write().at(&path)?;
+
+        // After the entries, so that no crash leaves a head ahead of them.
+        (end.length, end.head) =
+            (end.length + lines.len() as u64, Mark::Head.sign(end.position, &self.signer));
+        for path in self.folder.heads() {
+            File::options()
+                .write(true)
+                .open(&path)
+                .and_then(|file| file.write_all_at(&end.head, 0))
+                .at(&path)?;
+        }
+        *known = Some(end);
+        Ok(())
+    }
+
+    fn is_current(&self, end: &End) -> bool {
+        self.folder.segment(end.segment).metadata().is_ok_and(|it| it.size() == end.length)
+            && !self.folder.segment(end.position.count).exists()
+            && self
+                .folder
+                .heads()
+                .iter()
+                .all(|path| fs::read(path).is_ok_and(|head| head == end.head))
+    }
+
+    /// Reads the last line, and drops any half of one that a crash has left after it.
+    fn find_end(&self) -> Result<End, Error> {
+        let mut end =
+            End { segment: 0, length: 0, position: self.folder.start()?, head: Vec::new() };
+        let counts = segments(&self.folder.dir)?;
+        let mut last_line = None;
+        for &count in counts.iter().rev().take(2) {
+            let (length, line) = self.last_line(count)?;
+            if Some(&count) == counts.last() {
+                (end.segment, end.length) = (count, length);
+            }
+            last_line = last_line.or(line);
+        }
+        match last_line {
+            Some(bytes) => {
+                let line =
+                    Line::parse(&bytes).filter(|line| line.is_signed_by(&self.folder.verifier));
+                end.position = line
+                    .ok_or_else(|| Error::Altered("its last entry is not genuine".into()))?
+                    .after
+                    .after(&bytes);
+            }
+            None => end.segment = end.position.count,
+        }
+        for path in self.folder.heads() {
+            let head = self.folder.read_mark(Mark::Head, &path)?;
+            if head.count > end.position.count
+                || (head.count == end.position.count && head != end.position)
+            {
+                return Err(Error::Altered(format!(
+                    "it does not reach entry {}, as {} says it did",
+                    head.count,
+                    path.display()
+                )));
+            }
+        }
+        let path = self.folder.segment(end.segment);
+        if path.metadata().is_ok_and(|it| it.size() > end.length) {
+            File::options()
+                .write(true)
+                .open(&path)
+                .and_then(|file| file.set_len(end.length))
+                .at(&path)?;
+        }
+        Ok(end)
+    }
+
+    /// The length of a segment's whole lines, and the last of them.
+    fn last_line(&self, segment: u64) -> Result<(u64, Option<Vec<u8>>), Error> {
+        let path = self.folder.segment(segment);
+        let file = File::open(&path).at(&path)?;
+        let size = file.metadata().at(&path)?.size();
+        for reach in [32 << 10, 2 * MAX_LINE as u64] {
+            let start = size.saturating_sub(reach);
+            let mut bytes = vec![0; (size - start) as usize];
+            file.read_exact_at(&mut bytes, start).at(&path)?;
+            let mut pieces = bytes.rsplitn(3, |&byte| byte == b'\n');
+            let (torn, line) = (pieces.next().unwrap_or_default(), pieces.next());
+            if start == 0 || pieces.next().is_some() {
+                return Ok((size - torn.len() as u64, line.map(<[u8]>::to_vec)));
+            }
+        }
+        Err(Error::Altered(format!("{} ends in a line that is too long", path.display())))
+    }
+
+    /// Deletes the oldest segments that have not been written to for `age`, and returns how many
+    /// entries went with them. The latest segment stays, and the rest still verifies.
+    pub fn prune(&self, age: Duration) -> Result<u64, Error> {
+        // Pruning must not dispose of the evidence of tampering.
+        let before = self.folder.verify(None)?.pruned;
+        let counts = segments(&self.folder.dir)?;
+        let is_old = |count: &&u64| {
+            let written = self.folder.segment(**count).metadata().and_then(|it| it.modified());
+            written.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed >= age))
+        };
+        let old: Vec<_> =
+            counts[..counts.len().saturating_sub(1)].iter().take_while(is_old).collect();
+        let Some((_, Some(bytes))) = old.last().map(|&&count| self.last_line(count)).transpose()?
+        else {
+            return Ok(0);
+        };
+        let start = Line::parse(&bytes)
+            .ok_or_else(|| Error::Altered("it changed while being pruned".into()))?
+            .after
+            .after(&bytes);
+        self.append(&[Entry::new("", "", Fact::Pruned { entries: start.count })])?;
+
+        let _lock = self.folder.lock(File::lock)?;
+        if start.count > self.folder.start()?.count {
+            replace(
+                &self.folder.dir.join(Mark::Start.name()),
+                &Mark::Start.sign(start, &self.signer),
+            )?;
+        }
+        old.into_iter()
+            .map(|&count| self.folder.segment(count))
+            .try_for_each(|path| fs::remove_file(&path).at(&path))?;
+        Ok(start.count.saturating_sub(before))
+    }
+}

@@ -1,0 +1,210 @@
+//! The life of a call, as a pure state machine.
+//!
+//! ```text
+//! received → validated → awaiting_approval → authorized → dispatched → completed
+//!     │          └─────────────┼─ allowed ──────↑ │            ├→ timed_out_after_dispatch
+//!     │                        ├→ denied          │            ├→ cancelled_after_dispatch
+//!     │                        └→ expired         │            └→ outcome_unknown
+//!     └─ from any of these: failed_before_dispatch, cancelled_before_dispatch
+//! ```
+//!
+//! Nothing here takes output, so output can cause no transition. An event that does not apply to the
+//! current state changes nothing.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use verbatim_core::Kind;
+use verbatim_core::view::View;
+
+use crate::Card;
+
+/// How long a card can be answered, by the wall clock, so that time asleep counts.
+pub const APPROVAL_LIFETIME: Duration = Duration::from_secs(120);
+
+/// Where a call stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// The request has arrived.
+    Received,
+    /// It is well formed, and its target has been resolved.
+    Validated,
+    /// Its card is being shown.
+    AwaitingApproval,
+    /// It may be sent.
+    Authorized,
+    /// It has been sent.
+    Dispatched,
+    /// A status or a signal came first, or a terminal took the input.
+    Completed,
+    /// A person said no.
+    Denied,
+    /// No one answered in time.
+    Expired,
+    /// It certainly did not start.
+    FailedBeforeDispatch,
+    /// It was withdrawn, and certainly did not start.
+    CancelledBeforeDispatch,
+    /// It was cancelled after it may have had effects.
+    CancelledAfterDispatch,
+    /// Its deadline passed after it may have had effects.
+    TimedOutAfterDispatch,
+    /// It was sent, and nothing more is known.
+    OutcomeUnknown,
+}
+
+impl State {
+    /// Whether nothing can follow.
+    pub fn is_final(self) -> bool {
+        !matches!(
+            self,
+            Self::Received
+                | Self::Validated
+                | Self::AwaitingApproval
+                | Self::Authorized
+                | Self::Dispatched
+        )
+    }
+
+    /// Whether it is over and certainly never started.
+    pub fn retry_safe(self) -> bool {
+        matches!(
+            self,
+            Self::Denied
+                | Self::Expired
+                | Self::FailedBeforeDispatch
+                | Self::CancelledBeforeDispatch
+        )
+    }
+
+    /// The final state that a record shows.
+    pub fn of(record: View<'_>) -> Self {
+        let record = record.facts();
+        match (&record.termination.kind, record.retry_safe()) {
+            (Kind::Cancelled, true) => Self::CancelledBeforeDispatch,
+            (_, true) => Self::FailedBeforeDispatch,
+            (Kind::Exit | Kind::Signal, _) => Self::Completed,
+            (Kind::Cancelled, _) => Self::CancelledAfterDispatch,
+            (Kind::Timeout, _) => Self::TimedOutAfterDispatch,
+            _ => Self::OutcomeUnknown,
+        }
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What came of showing a card.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// Yes, to the card with this digest.
+    Approve(String),
+    /// No.
+    Deny,
+    /// The card was closed without a choice.
+    Dismiss,
+}
+
+/// One call's state, and the card that it is waiting on.
+#[derive(Clone, Debug)]
+pub struct Lifecycle {
+    state: State,
+    shown: Option<(String, SystemTime)>,
+}
+
+impl Default for Lifecycle {
+    /// A call that has just been received.
+    fn default() -> Self {
+        Self { state: State::Received, shown: None }
+    }
+}
+
+impl Lifecycle {
+    /// Where the call stands.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// The request is in order.
+    pub fn validate(&mut self) {
+        self.step(&[State::Received], State::Validated);
+    }
+
+    /// The configuration allows it without asking.
+    pub fn allow(&mut self) {
+        self.step(&[State::Validated], State::Authorized);
+    }
+
+    /// `card` is being shown from `now` on.
+    pub fn ask(&mut self, card: &Card, now: SystemTime) {
+        if self.step(&[State::Validated], State::AwaitingApproval) {
+            self.shown = Some((card.digest(), now));
+        }
+    }
+
+    /// Time has passed. A clock that was set back also ends the wait.
+    pub fn tick(&mut self, now: SystemTime) {
+        let age = self.shown.as_ref().map(|(_, since)| now.duration_since(*since));
+        if age.is_some_and(|age| !age.is_ok_and(|age| age < APPROVAL_LIFETIME)) {
+            self.step(&[State::AwaitingApproval], State::Expired);
+        }
+    }
+
+    /// An answer has come. Only the first counts, and an approval of any other card is a no.
+    pub fn answer(&mut self, answer: &Answer, now: SystemTime) {
+        self.tick(now);
+        let next = match (answer, &self.shown) {
+            (Answer::Approve(digest), Some((shown, _))) if digest == shown => State::Authorized,
+            (Answer::Dismiss, _) => State::CancelledBeforeDispatch,
+            _ => State::Denied,
+        };
+        self.step(&[State::AwaitingApproval], next);
+    }
+
+    /// Something failed, and there will be no record.
+    pub fn fail(&mut self) {
+        self.step(Self::UNSENT, State::FailedBeforeDispatch);
+        self.step(&[State::Dispatched], State::OutcomeUnknown);
+    }
+
+    /// It was withdrawn before it was handed over. After that, only its record can end it.
+    pub fn withdraw(&mut self) {
+        self.step(Self::UNSENT, State::CancelledBeforeDispatch);
+    }
+
+    /// It has been sent.
+    pub fn dispatch(&mut self) {
+        self.step(&[State::Authorized], State::Dispatched);
+    }
+
+    /// A terminal has taken the input that was sent.
+    pub fn deliver(&mut self) {
+        self.step(&[State::Dispatched], State::Completed);
+    }
+
+    /// Its record is ready.
+    pub fn end(&mut self, record: View<'_>) {
+        let next = State::of(record);
+        if !next.retry_safe() {
+            self.dispatch();
+        }
+        self.step(&[if next.retry_safe() { State::Authorized } else { State::Dispatched }], next);
+        self.step(&[State::Dispatched], State::OutcomeUnknown);
+    }
+
+    const UNSENT: &[State] =
+        &[State::Received, State::Validated, State::AwaitingApproval, State::Authorized];
+
+    fn step(&mut self, from: &[State], to: State) -> bool {
+        let applies = from.contains(&self.state);
+        if applies {
+            self.state = to;
+        }
+        applies
+    }
+}

@@ -1,0 +1,81 @@
+//! The pages of a journal: its runs, and each run's calls. They link to `ID.html` beside them.
+
+use maud::{Markup, html};
+use verbatim_core::Escaped;
+
+use super::document;
+use crate::State;
+use crate::journal::{Call, Fact, History};
+
+/// The page of all runs.
+pub fn runs_page(history: &History) -> String {
+    let rows = html! { @for (id, calls) in history.runs.iter().rev() {
+        @let troubled = calls.iter().filter(|call| call.state() != State::Completed).count();
+        tr {
+            td { a href=(link(id)) { (shown(id)) } }
+            td { (shown(&calls[0].entries[0].at)) }
+            td { (calls.len()) }
+            td { (troubled) }
+        }
+    } };
+    table(history, "Agent runs", ["run", "began", "calls", "not completed"], rows)
+}
+
+/// The page of one run's calls.
+pub fn run_page(history: &History, id: &str, calls: &[Call]) -> String {
+    let rows = html! { @for call in calls {
+        @let record = call.record();
+        tr {
+            td { (shown(&call.entries[0].at)) br; @if record.is_some() { a href=(link(call.id())) { (shown(call.id())) } } @else { (shown(call.id())) } }
+            td { @match call.attempt() {
+                Some((card, _)) => pre { @for line in card.details().lines() { (line.trim_start()) "\n" } },
+                None => "pruned",
+            } }
+            td { @if let Some((_, decision)) = call.attempt() { (decision) } }
+            td {
+                strong class={ "state " (tone(call.state(), record.as_ref().map(|it| it.view().facts().success()))) } { (call.state()) }
+                @if let Some(record) = &record { br; "the command " (record.view().facts()) }
+                @if let Some(Fact::Outcome { reason: Some(reason), .. }) = call.entries.last().map(|it| &it.fact) { br; (shown(reason)) }
+            }
+        }
+    } };
+    table(
+        history,
+        &format!("Calls of run {}", shown(id)),
+        ["call", "asked for", "decision", "outcome"],
+        rows,
+    )
+}
+
+fn table(history: &History, title: &str, headings: [&str; 4], rows: Markup) -> String {
+    let body = html! {
+        header {
+            p.verdicts { @match &history.fault {
+                Some(fault) => strong.badge.bad { "Not verified: " (shown(&fault.to_string())) },
+                None => strong.badge.good { "The chain verifies" },
+            } }
+            h1 { (title) }
+            a href="index.html" { "All runs" }
+        }
+        div.table { table { thead { tr { @for heading in headings { th { (heading) } } } } tbody { (rows) } } }
+    };
+    document(title, body)
+}
+
+fn shown(text: &str) -> Escaped<'_> {
+    Escaped(text.as_bytes())
+}
+
+/// The name of the page of a run or a call.
+pub fn link(id: &str) -> String {
+    format!("{}.html", id.replace(|it: char| !it.is_ascii_alphanumeric(), "_"))
+}
+
+fn tone(state: State, success: Option<bool>) -> &'static str {
+    match state {
+        State::Completed if success != Some(false) => "good",
+        State::OutcomeUnknown => "unknown",
+        _ if state.retry_safe() => "neutral",
+        _ => "bad",
+    }
+}
