@@ -30,6 +30,10 @@ def doing(work: str, amount: int, names: list[str], host: str = NEAR) -> dict[st
     }
 
 
+def serving(work: str) -> dict[str, Contender]:
+    return {"MCP": reporting(sys.executable, PYTHON[1].with_name("agent.py"), VERBATIM, work)}
+
+
 def shared(host: str, command: str, repeats: int = 1) -> dict[str, Contender]:
     return {"ssh ControlMaster": timed(f"{SSH} -S {host}.socket {host} {command}", repeats)}
 
@@ -191,6 +195,22 @@ ROWS = [
         "1×",
         prepare='seq -f "host%.0f $(cat id.pub)" 100000 > many; ssh-keygen -qH -f many 2>&1;'
         "cat known_hosts >> many",
+    ),
+    Row("MCP, 50 floods: p95 time to the card", serving("card"), {}, "100 ms", rounds=3),
+    Row("MCP, 50 floods on each stream", serving("floods"), {}, "64 MiB", ["bytes"], rounds=1),
+    Row("MCP: cancel to the process's end", serving("cancel"), {}, "50 ms"),
+    Row(
+        "MCP: a local helper that does nothing, with the journal in memory",
+        serving("call"),
+        {"blocking": doing("shell", 500, ["blocking"])["blocking"]},
+        "1 ms more",
+    ),
+    Row(
+        "verify a journal of 100,000 entries",
+        {"CLI": timed(f"{VERBATIM} journal verify long")},
+        {},
+        "2 s",
+        prepare=f"{BUILD}/verbatim-bench blocking journal 100000 {port(NEAR)}",
     ),
 ]
 

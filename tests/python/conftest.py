@@ -2,8 +2,11 @@
 
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
+from mcp_rig import Rig
 
 
 @pytest.fixture
@@ -17,3 +20,15 @@ def verbatim(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(params=["auto", "legacy"])
+def rig(request):
+    # A short path, since a socket's has a limit.
+    with tempfile.TemporaryDirectory() as home:
+        yield Rig(Path(home), request.param)

@@ -133,7 +133,6 @@ fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
         let grown = usage::status(pid, "RssAnon").saturating_sub(memory);
         client.close();
         eventually(&format!("descriptors, threads and children are back to {before:?}"), || {
-            eprintln!("DBG {:?} {grown}", held());
             held().into_iter().zip(before).all(|(now, before)| now <= before)
         });
         // Allocators keep what a few floods at once have needed.

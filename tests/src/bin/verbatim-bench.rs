@@ -4,6 +4,8 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
+use verbatim_audit::State;
+use verbatim_audit::journal::{Entry, Fact, Folder, Writer};
 use verbatim_core::view::Pattern;
 use verbatim_core::{Message, Policy, Recorder};
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
@@ -42,6 +44,19 @@ fn main() {
         }
         "spawn" => time(amount, || {
             (0..amount).for_each(|_| assert!(client.run(LOCAL, Command::new("true")).success()))
+        }),
+        "shell" => time(amount, || {
+            (0..amount).for_each(|_| {
+                assert!(client.run(LOCAL, Command::argv(["sh", "-c", ":"])).success())
+            })
+        }),
+        "journal" => time(amount, || {
+            let folder = Folder::open_or_create("long".as_ref(), None).unwrap().0;
+            let (writer, reason) = (Writer::new(folder).unwrap(), Some("x".repeat(1000)));
+            let outcome =
+                Fact::Outcome { state: State::Completed, reason, streams: vec![], record: None };
+            let batch = vec![Entry::new("r_1", "c_1", outcome); 1000];
+            (0..amount / 1000).for_each(|_| writer.append(&batch).unwrap());
         }),
         "core" => time(amount, || {
             let mut recorder = Recorder::new(Policy::default());

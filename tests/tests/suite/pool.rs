@@ -77,12 +77,13 @@ fn a_low_max_sessions_is_learnt(frontend: Frontend) {
         run_once_each(&lab, &client, 5);
         let refusals = || lab.read("server.log").matches("no more sessions").count();
         let while_learning = refusals();
-        run_once_each(&lab, &client, 5);
-        assert!(
-            while_learning > 0 && refusals() <= while_learning + 5,
-            "{}",
-            lab.read("server.log")
-        );
+        // A busy server can refuse a channel while it is still freeing the last.
+        let has_learnt = (0..3).any(|_| {
+            let before = refusals();
+            run_once_each(&lab, &client, 5);
+            refusals() <= before + 2
+        });
+        assert!(while_learning > 0 && has_learnt, "{}", lab.read("server.log"));
     }
 }
 
@@ -106,6 +107,8 @@ fn a_restart_between_calls_costs_only_a_new_login(frontend: Frontend) {
         run_once_each(&lab, &client, 2);
         assert_eq!(relay.accepted(), logins);
         relay.cut();
+        // A cut in the instant of sending would be during the next call, not before it.
+        std::thread::sleep(std::time::Duration::from_millis(200));
     }
 }
 

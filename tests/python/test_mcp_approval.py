@@ -1,0 +1,139 @@
+"""Cards, in the client and at a terminal, and what the journal shows of them."""
+
+import asyncio
+import os
+import pty
+import subprocess
+
+import pytest
+from mcp import types
+from mcp_rig import UNSENT, VERBATIM, YES, tool
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_the_card_is_exact_and_the_deadline_waits_for_it(rig):
+    async def slowly():
+        await asyncio.sleep(3)
+        return YES
+
+    async with rig.client("", slowly) as client:
+        hostile = {"command": "cat #\n\x1b[2J\u202e || true", "stdin": "a\r", "cwd": "/"}
+        report = await tool(client, "run", host="openssh", timeout_seconds=2.5, **hostile)
+    [lines] = [card.splitlines() for card in rig.cards]
+    assert "@127.0.0.1 port" in lines[1]
+    assert lines[2:5] == [
+        r'  command:   "cat #\n\u{1b}[2J\u{202e} || true"',
+        '  directory: "/"',
+        r'  input:     "a\r"',
+    ]
+    rig.settled([report], "completed")
+    attempt = rig.journal()[report["call_id"]][0]
+    assert attempt["decision"] == "approved_in_client" and attempt["card"]["target"] in lines[1]
+
+
+@pytest.mark.parametrize(("action", "content"), [("decline", None), ("accept", {"approve": False})])
+async def test_only_a_ticked_yes_approves(rig, action, content):
+    async with rig.client("", types.ElicitResult(action=action, content=content)) as client:
+        report = await tool(client, "run", host="local", command="touch ~/ran")
+    rig.settled([report], "denied", UNSENT)
+    assert not (rig.home / "ran").exists()
+
+
+async def test_the_most_specific_rule_decides(rig):
+    rules = """
+        [commands]
+        "id" = "allow"
+        [host.openssh]
+        approval = "allow"
+        commands = { "date" = "ask" }
+    """
+    async with rig.client(rules, YES) as client:
+        for arguments, asks in [
+            ({"host": "local", "command": "id"}, False),
+            ({"host": "local", "command": "id; id"}, True),
+            ({"host": "local", "command": "id", "cwd": "/"}, True),
+            ({"host": "local", "command": "id", "stdin": "x"}, True),
+            ({"host": "openssh", "command": "pwd"}, False),
+            ({"host": "openssh", "command": "date", "cwd": "/"}, True),
+        ]:
+            rig.cards.clear()
+            assert (await tool(client, "run", **arguments))["state"] == "completed"
+            assert len(rig.cards) == asks
+
+
+@pytest.mark.parametrize("rig", ["auto"], indirect=True)
+async def test_an_approval_is_good_once_and_for_its_own_request(rig):
+    shown = {"host": "local", "command": "echo >> ~/ran"}
+    async with rig.client("", YES) as client:
+        card = await client.session.call_tool("run", shown, allow_input_required=True)
+        answer = {"request_state": card.request_state, "input_responses": {"approval": YES}}
+        swapped, first, again = [
+            await client.session.call_tool("run", arguments, **answer)
+            for arguments in (shown | {"command": "touch ~/other"}, shown, shown)
+        ]
+    assert [it.is_error for it in (swapped, first, again)] == [True, False, True]
+    assert (rig.home / "ran").read_text() == "\n" and not (rig.home / "other").exists()
+
+
+async def test_a_client_without_elicitation_needs_a_person_at_a_terminal(rig):
+    ours, theirs = pty.openpty()
+
+    async def expect(text):
+        seen = b""
+        while text not in seen:
+            seen += await asyncio.wait_for(asyncio.to_thread(os.read, ours, 4096), 30)
+        return seen
+
+    async def answer(keys):
+        card = await expect(b"[y/N] ")
+        assert b'"echo hi"' in card
+        os.write(ours, keys)
+
+    async with rig.client("") as client:
+        arguments = {"host": "local", "command": "echo hi"}
+        alone = await tool(client, "run", **arguments)
+        approver = subprocess.Popen([VERBATIM, "approve"], env=rig.env, stdin=theirs, stdout=theirs)
+        os.close(theirs)
+        try:
+            await expect(b"Waiting")
+            os.write(ours, b"y\n")
+            await expect(b"y")
+            denied, _ = await asyncio.gather(tool(client, "run", **arguments), answer(b"\n"))
+            approved, _ = await asyncio.gather(tool(client, "run", **arguments), answer(b"y\n"))
+        finally:
+            approver.kill()
+            approver.wait()
+    assert "verbatim approve" in alone["summary"]
+    rig.settled([alone], "failed_before_dispatch", UNSENT)
+    rig.settled([denied], "denied", UNSENT)
+    rig.settled([approved], "completed")
+
+
+@pytest.mark.parametrize("rig", ["auto"], indirect=True)
+async def test_servers_and_the_command_line_share_a_journal(rig):
+    folder, key = rig.home / ".local/state/verbatim/journal", rig.home / "key"
+    assert rig.cli("journal", "init", "--key", key).returncode == 0
+    async with rig.client() as one, rig.client() as two:
+        calls = (tool(it, "run", host="local", command="echo '<b>hush'") for it in [one, two] * 9)
+        reports = await asyncio.gather(*calls)
+    assert rig.cli("local", "--journal", folder, "sh", "-c", "exit 4").returncode == 4
+
+    assert "57 entries" in rig.cli("journal", "verify", folder).stdout
+    assert "--key" in rig.cli("journal", "list").stderr
+    runs = rig.cli("journal", "list", "--key", key).stdout.splitlines()
+    assert [run.split()[2] for run in runs] == ["9", "9", "1"]
+    assert "sh -c 'exit 4'" in rig.cli("journal", "show", "--key", key, runs[2].split()[0]).stdout
+
+    pages, id_ = rig.home / "pages", reports[0]["call_id"]
+    rig.cli("journal", "view", "--key", key, "--out", pages)
+    assert all(run.split()[0] in (pages / "index.html").read_text() for run in runs)
+    listed = "".join(page.read_text() for page in pages.glob("r_*"))
+    assert f'href="{id_}.html"' in listed and "<b>hush" not in listed
+    assert (pages / f"{id_}.html").exists()
+
+    [segment] = folder.glob("*.jsonl")
+    assert b"hush" not in segment.read_bytes()
+    segment.write_bytes(b"".join(segment.read_bytes().splitlines(keepends=True)[:-1]))
+    cut = rig.cli("journal", "verify")
+    assert cut.returncode == 1 and "cut off" in cut.stderr
