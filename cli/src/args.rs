@@ -101,6 +101,15 @@ Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if noth
 
     /// Print the JSON Schema of a record
     Schema,
+
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+
+    /// Write the man pages
+    Man {
+        /// Where to put them, such as /usr/local/share/man/man1
+        dir: PathBuf,
+    },
 }
 
 #[derive(Args)]

@@ -8,6 +8,7 @@ mod home;
 mod interrupt;
 mod journal;
 mod lines;
+mod manual;
 mod mcp;
 mod prompt;
 mod read;
@@ -52,6 +53,8 @@ fn main() -> ExitCode {
         Verb::Mcp(args) => mcp::serve(args),
         Verb::Approve => approve::run(),
         Verb::Journal(verb) => journal::run(verb),
+        Verb::Completions { shell } => manual::completions(shell),
+        Verb::Man { dir } => manual::pages(&dir),
         Verb::Schema => read::print(|out| writeln!(out, "{:#}", Record::schema())).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

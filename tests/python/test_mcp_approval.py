@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pty
-import subprocess
 
 import pytest
 from mcp import types
@@ -93,7 +92,9 @@ async def test_a_client_without_elicitation_needs_a_person_at_a_terminal(rig):
     async with rig.client("") as client:
         arguments = {"host": "local", "command": "echo hi"}
         alone = await tool(client, "run", **arguments)
-        approver = subprocess.Popen([VERBATIM, "approve"], env=rig.env, stdin=theirs, stdout=theirs)
+        approver = await asyncio.create_subprocess_exec(
+            VERBATIM, "approve", env=rig.env, stdin=theirs, stdout=theirs
+        )
         os.close(theirs)
         try:
             await expect(b"Waiting")
@@ -103,7 +104,7 @@ async def test_a_client_without_elicitation_needs_a_person_at_a_terminal(rig):
             approved, _ = await asyncio.gather(tool(client, "run", **arguments), answer(b"y\n"))
         finally:
             approver.kill()
-            approver.wait()
+            await approver.wait()
     assert "verbatim approve" in alone["summary"]
     rig.settled([alone], "failed_before_dispatch", UNSENT)
     rig.settled([denied], "denied", UNSENT)

@@ -62,7 +62,9 @@ async def test_output_is_paged_searched_and_evicted_oldest_first(rig):
             page = await tool(client, "read_output", call_id=first, offset=offset)
             assert len(page["text"]) < 33 << 10
             offset, text = page["next_offset"], text + page["text"]
-        assert "".join(re.findall(r"^\| (.*)", text, re.MULTILINE)) == "".join(map(str, range(1, 20001)))
+        assert "".join(re.findall(r"^\| (.*)", text, re.MULTILINE)) == "".join(
+            map(str, range(1, 20001))
+        )
         found = await tool(client, "read_output", call_id=first, pattern="^1999[89]$")
         assert re.findall(r"^\| (.*)", found["text"], re.MULTILINE) == ["19998", "19999"]
         crowded = await tool(client, "read_output", call_id=first, pattern="1")

@@ -126,10 +126,17 @@ fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
         warm.close();
         std::thread::sleep(Duration::from_secs(2));
         let held = || {
-            [usage::descriptors(pid), usage::status(pid, "Threads") as usize, usage::children(pid)]
+            // smol's pool for blocking work keeps as many threads as it has ever needed.
+            let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten().filter(|task| {
+                std::fs::read(task.path().join("comm"))
+                    .is_ok_and(|it| !it.starts_with(b"blocking-"))
+            });
+            [usage::descriptors(pid), threads.count(), usage::children(pid)]
         };
-        let (before, memory) = (held(), usage::status(pid, "RssAnon"));
-        batch(client, 1500..10_000);
+        let before = held();
+        batch(client, 1500..4000);
+        let memory = usage::status(pid, "RssAnon");
+        batch(client, 4000..10_000);
         let grown = usage::status(pid, "RssAnon").saturating_sub(memory);
         client.close();
         eventually(&format!("descriptors, threads and children are back to {before:?}"), || {

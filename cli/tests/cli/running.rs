@@ -78,6 +78,11 @@ fn the_exit_code_is_zero_only_on_success_and_explained_unless_it_is_the_status()
             "",
         ),
         ("trap '' CHLD; run host true && verbatim local true", 0, ""),
+        (
+            "verbatim completions bash | bash -n && verbatim man . && grep -q argv verbatim-run.1",
+            0,
+            "",
+        ),
         ("run stranger@host true", 255, "did not start"),
         ("verbatim local --timeout 0.2 sleep 9", 124, "timed out"),
         ("verbatim local --stdout-head 1K --stop-at-limit yes >/dev/null", 130, "(limit)"),

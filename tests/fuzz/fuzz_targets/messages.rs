@@ -48,7 +48,9 @@ fn message<'a>(step: &Step<'a>) -> Message<'a> {
     ];
     let stream = |stderr: bool| StreamName::BOTH[usize::from(stderr)];
     match *step {
-        Step::Data { stderr, ordered, bytes } => Message::Data { stream: stream(stderr), bytes, ordered },
+        Step::Data { stderr, ordered, bytes } => {
+            Message::Data { stream: stream(stderr), bytes, ordered }
+        }
         Step::End { stderr } => Message::EndOfStream(stream(stderr)),
         Step::Status(status) => Message::ExitStatus(status),
         Step::Signal(name) => Message::ExitSignal { name, core_dumped: None, message: None },
@@ -66,17 +68,23 @@ libfuzzer_sys::fuzz_target!(|session: Session<'_>| {
     policy.timeout = Some(Duration::from_millis(session.timeout.into()));
     policy.grace = Duration::from_millis(session.grace.into());
 
-    let (mut recorder, mut now, mut sent, mut ended) = (Recorder::new(policy), Duration::ZERO, [vec![], vec![]], false);
+    let (mut recorder, mut now, mut sent, mut ended) =
+        (Recorder::new(policy), Duration::ZERO, [vec![], vec![]], false);
     let mut steps = session.steps.iter();
     loop {
         let next = match (steps.next(), recorder.capture().wake_at()) {
-            (Some((pause, step)), _) => (now + Duration::from_millis((*pause).into()), message(step)),
+            (Some((pause, step)), _) => {
+                (now + Duration::from_millis((*pause).into()), message(step))
+            }
             (None, Some(due)) => (due, Message::Tick),
             (None, None) => break,
         };
         now = next.0;
         recorder.handle(now, next.1, |action| {
-            assert!(!std::mem::replace(&mut ended, action == Action::Terminate), "{action:?} after the end");
+            assert!(
+                !std::mem::replace(&mut ended, action == Action::Terminate),
+                "{action:?} after the end"
+            );
             if let Action::Append { stream, bytes, .. } = action {
                 sent[stream].extend_from_slice(bytes);
             }

@@ -15,7 +15,9 @@ libfuzzer_sys::fuzz_target!(|json: &[u8]| {
     assert!(!text.contains(|it: char| it.is_control() && it != '\n' && it != '\t'));
     thread_local!(static PATTERN: [Pattern; 1] = [Pattern::regex("[a-m]+").unwrap()]);
     PATTERN.with(|pattern| {
-        view.search(&pattern[0]).for_each(|hit| assert!(!view.matched(&hit).is_empty() && view.context(&hit, 2).len() < 10));
+        view.search(&pattern[0]).for_each(|hit| {
+            assert!(!view.matched(&hit).is_empty() && view.context(&hit, 2).len() < 10)
+        });
         let copy = load(view.redact(pattern).unwrap().to_json().as_bytes()).unwrap();
         assert_eq!(copy.view().search(&pattern[0]).count(), 0);
     });

@@ -35,16 +35,25 @@ async fn run(session: &client::Handle<TrustTheLab>, line: &str, input: &[u8]) ->
 #[tokio::main]
 async fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [name, work, amount, port] = &arguments[..] else { panic!("usage: russh-peer NAME WORK AMOUNT PORT") };
+    let [name, work, amount, port] = &arguments[..] else {
+        panic!("usage: russh-peer NAME WORK AMOUNT PORT")
+    };
     let amount: usize = amount.parse().unwrap();
     let mut config = client::Config::default();
     config.nodelay = true;
     if name.ends_with("wide") {
         config.window_size = 32 << 20;
     }
-    let key = load_secret_key(format!("{}/id", std::env::var("VERBATIM_LAB").unwrap()), None).unwrap();
-    let mut session = client::connect(Arc::new(config), ("127.0.0.1", port.parse().unwrap()), TrustTheLab).await.unwrap();
-    session.authenticate_publickey("lab", PrivateKeyWithHashAlg::new(Arc::new(key), None)).await.unwrap();
+    let key =
+        load_secret_key(format!("{}/id", std::env::var("VERBATIM_LAB").unwrap()), None).unwrap();
+    let mut session =
+        client::connect(Arc::new(config), ("127.0.0.1", port.parse().unwrap()), TrustTheLab)
+            .await
+            .unwrap();
+    session
+        .authenticate_publickey("lab", PrivateKeyWithHashAlg::new(Arc::new(key), None))
+        .await
+        .unwrap();
     for _ in 0..3 {
         run(&session, "echo hi", &[]).await;
     }
