@@ -14,7 +14,7 @@ GO_MODULES := bindings/go bindings/go/examples tests/go
 # The Go binding and the C programs find the library of this checkout.
 export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
-.PHONY: demo fuzz test test-rust test-bindings lint bench install header setup build
+.PHONY: demo fuzz soak test test-rust test-bindings lint bench install header setup build
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
@@ -56,6 +56,12 @@ bench: setup
 	$(VENV)/pip install --quiet paramiko parallel-ssh
 	go build -C tests/go -o $(RELEASE)/go-bench ./bench
 	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
+
+CALLS ?= 100000
+SEED ?= 1
+soak:
+	@scripts/setup $(LAB_PACKAGES)
+	VERBATIM_SOAK_CALLS=$(CALLS) VERBATIM_SOAK_SEED=$(SEED) cargo test --workspace --test soak -- --show-output
 
 SECONDS_EACH ?= 600
 fuzz:

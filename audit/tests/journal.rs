@@ -218,3 +218,33 @@ fn writers_share_a_journal_that_only_the_key_can_read() {
             .contains("not the right key")
     );
 }
+
+#[test]
+fn neither_an_old_head_nor_a_prune_nor_a_fresh_start_hides_a_loss() {
+    let journal = Journal::new();
+    let copy = |from: &str, to: &str| fs::copy(journal.path(from), journal.path(to)).unwrap();
+    let append = || journal.writer().append(&[Entry::new("run", "call", Fact::Dispatch)]).unwrap();
+    copy("j/head", "old-head");
+    copy("j/000000000006.jsonl", "old-segment");
+    append();
+    copy("j/head", "new-head");
+    copy("j/000000000006.jsonl", "new-segment");
+    let against_old = || journal.folder.verify(Some(&journal.path("old-head")));
+    assert_eq!(against_old().unwrap().entries, 10);
+
+    copy("old-head", "j/head");
+    copy("old-segment", "j/000000000006.jsonl");
+    assert!(against_old().unwrap_err().to_string().contains("cut off"));
+
+    copy("new-head", "j/head");
+    copy("new-segment", "j/000000000006.jsonl");
+    File::open(journal.segment(6)).unwrap().set_modified(SystemTime::now() - WEEK * 2).unwrap();
+    append();
+    assert_eq!(journal.writer().prune(WEEK).unwrap(), 10);
+    assert!(against_old().unwrap_err().to_string().contains("pruned"));
+    assert!(journal.folder.verify(Some(&journal.path("new-head"))).is_ok());
+
+    fs::remove_dir_all(journal.path("j")).unwrap();
+    let again = Folder::open_or_create(&journal.path("j"), None);
+    assert!(again.err().unwrap().to_string().contains("entries are gone"));
+}

@@ -32,9 +32,9 @@ pub fn run() -> anyhow::Result<u8> {
     for server in listener.incoming() {
         let mut server = server?;
         let Some(card) = read_card(&server) else { continue };
-        let (answer, verdict) = match ask(&card, &server)?.as_deref().map(str::trim) {
+        let (answer, verdict) = match ask(&card, &server)?.as_deref() {
             None => (Answer::Dismiss, "\nWithdrawn or expired."),
-            Some("y" | "Y" | "yes") => (Answer::Approve(card.digest()), "Approved."),
+            Some("y" | "yes") => (Answer::Approve(card.digest()), "Approved."),
             Some(_) => (Answer::Deny, "Denied."),
         };
         let arrived = server.write_all(&serde_json::to_vec(&answer)?).is_ok();
@@ -60,7 +60,13 @@ fn read_card(server: &UnixStream) -> Option<Card> {
 fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Option<String>> {
     let (stdin, mut stdout) = (io::stdin(), io::stdout());
     tcflush(&stdin, QueueSelector::IFlush)?;
-    write!(stdout, "\n\x07{card}\nApprove? [y/N] ").and_then(|()| stdout.flush())?;
+    writeln!(stdout, "\n\x07{card}")?;
+    // Long input must not push the command out of sight.
+    if let Some(input) = card.stdin.as_ref().filter(|input| input.len() > 400) {
+        let details = Card { stdin: None, ..card.clone() }.details();
+        write!(stdout, "Once more, without its {} bytes of input:\n{details}", input.len())?;
+    }
+    write!(stdout, "Approve? [y/N] ").and_then(|()| stdout.flush())?;
     let mut sources = [PollFd::new(server, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
     rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
     if !sources[0].revents().is_empty() {
@@ -69,5 +75,5 @@ fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Option<String>> {
     let mut line = [0; 256];
     let length = Raw(io::stdin()).read(&mut line)?;
     ensure!(length > 0, "the terminal has closed");
-    Ok(Some(String::from_utf8_lossy(&line[..length]).into()))
+    Ok(Some(String::from_utf8_lossy(&line[..length]).trim().to_lowercase()))
 }

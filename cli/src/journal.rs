@@ -170,7 +170,8 @@ pub fn run(verb: JournalVerb) -> anyhow::Result<u8> {
         JournalVerb::View { journal, out } => journal.read(|_| true, |history| view(history, &out)),
         JournalVerb::Prune { place, older_than } => {
             let pruned = Writer::new(place.open()?)?.prune(older_than)?;
-            print(|out| writeln!(out, "pruned {pruned} entries")).map(|()| 0)
+            print(|out| writeln!(out, "pruned {pruned} entries; the latest segment always stays"))
+                .map(|()| 0)
         }
     };
     outcome.or_else(|error| match error.downcast_ref() {

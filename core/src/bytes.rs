@@ -41,6 +41,11 @@ impl Bytes {
         Ok(())
     }
 
+    /// Lets go of the pages of a spool that have been read. They come back if they are read again.
+    pub fn release(&self) {
+        self.0.iter().for_each(|storage| storage.release(0..self.len()));
+    }
+
     /// `edit` may replace the window at an offset with as many other bytes.
     pub(crate) fn scan_base64<E>(
         &self,

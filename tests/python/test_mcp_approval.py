@@ -138,3 +138,24 @@ async def test_servers_and_the_command_line_share_a_journal(rig):
     segment.write_bytes(b"".join(segment.read_bytes().splitlines(keepends=True)[:-1]))
     cut = rig.cli("journal", "verify")
     assert cut.returncode == 1 and "cut off" in cut.stderr
+
+
+@pytest.mark.parametrize("rig", ["auto"], indirect=True)
+async def test_abandoned_cards_make_way(rig):
+    arguments = {"host": "local", "command": "true"}
+    async with rig.client("", YES) as client:
+        for _ in range(130):
+            await client.session.call_tool("run", arguments, allow_input_required=True)
+        assert (await tool(client, "run", **arguments))["state"] == "completed"
+
+
+async def test_input_approved_after_its_terminal_closed_is_unsent(rig):
+    async def answer():
+        if len(rig.cards) == 2:
+            await tool(client, "cancel", call_id=session["call_id"])
+        return YES
+
+    async with rig.client("terminal = true", answer) as client:
+        session = await tool(client, "terminal_start", host="openssh", command="cat")
+        late = await tool(client, "terminal_send", call_id=session["call_id"], input="hi")
+    rig.settled([late], "failed_before_dispatch", UNSENT)

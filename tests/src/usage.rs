@@ -1,5 +1,12 @@
 //! What a process is using, from Linux's `/proc`.
 
+use std::path::Path;
+
+use verbatim_sync::Options;
+
+use crate::frontend::{Client, Frontend};
+use crate::lab::Lab;
+
 use std::fs;
 
 /// A number from a `status` file, in bytes if it is a size.
@@ -45,4 +52,40 @@ pub fn switches(pid: u32) -> u64 {
         )
     };
     per_thread(pid, "status").iter().filter_map(both).sum()
+}
+
+/// Runs the current test again as a process of its own, with the `servers` left in this one. They
+/// and the test can append to `work/tally`.
+pub fn alone(frontend: Frontend, servers: impl FnOnce(&Lab), test: impl FnOnce(&Client, &Path)) {
+    if let Some(lab) = std::env::var_os("VERBATIM_LAB") {
+        let lab = Path::new(&lab);
+        return test(&frontend.client(Options::new().ssh_config(lab.join("config"))), lab);
+    }
+    let lab = Lab::new();
+    lab.shell("install -m 666 /dev/null work/tally");
+    servers(&lab);
+    let ran = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap(), "--show-output"])
+        .env("VERBATIM_LAB", lab.path(""))
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    println!("{printed}{}", String::from_utf8_lossy(&ran.stderr));
+    assert!(ran.status.success() && printed.contains("1 passed"));
+}
+
+/// This process's threads, descriptors and children.
+pub fn held() -> [usize; 3] {
+    // smol's pool for blocking work keeps as many threads as it has ever needed.
+    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten().filter(|task| {
+        std::fs::read(task.path().join("comm")).is_ok_and(|it| !it.starts_with(b"blocking-"))
+    });
+    [threads.count(), descriptors(std::process::id()), children(std::process::id())]
+}
+
+/// Waits until no more is [`held`] than `before`.
+pub fn returns_to(before: [usize; 3]) {
+    crate::eventually(&format!("threads, descriptors and children are back to {before:?}"), || {
+        held().into_iter().zip(before).all(|(now, before)| now <= before)
+    });
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use verbatim_sync::{Amounts, Budget, Command, Options};
 use verbatim_tests::frontend::{Call, Client, Frontend, LOCAL, bash};
 use verbatim_tests::lab::{Lab, Link};
-use verbatim_tests::{eventually, on_both_frontends, usage};
+use verbatim_tests::{Dice, on_both_frontends, usage};
 
 on_both_frontends!(
     an_idle_call_does_not_poll,
@@ -18,22 +18,10 @@ on_both_frontends!(
 );
 
 fn alone(frontend: Frontend, test: impl FnOnce(&Client, &Path)) {
-    if let Some(lab) = std::env::var_os("VERBATIM_LAB") {
-        let lab = Path::new(&lab);
-        return test(&frontend.client(Options::new().ssh_config(lab.join("config"))), lab);
-    }
-    let lab = Lab::new();
-    lab.shell("install -m 666 /dev/null work/tally");
-    let port = lab.openssh("openssh", "");
-    lab.host("relayed", lab.relay(port, Link::default()).port, "");
-    let mut again = process::Command::new(std::env::current_exe().unwrap());
-    let ran = again
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env("VERBATIM_LAB", lab.path(""))
-        .output()
-        .unwrap();
-    let printed = String::from_utf8_lossy(&ran.stdout);
-    assert!(ran.status.success() && printed.contains("1 passed"), "{printed}");
+    let servers = |lab: &Lab| {
+        lab.host("relayed", lab.relay(lab.openssh("openssh", ""), Link::default()).port, "")
+    };
+    usage::alone(frontend, servers, test);
 }
 
 fn an_idle_call_does_not_poll(frontend: Frontend) {
@@ -75,13 +63,8 @@ fn a_thousand_calls_in_flight_need_no_threads_of_their_own(frontend: Frontend) {
 fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
     alone(frontend, |client, lab| {
         let (pid, tally) = (process::id(), lab.join("work/tally"));
-        let mut seed = 1_u64;
-        let mut roll = |sides: u64| {
-            seed = seed
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1_442_695_040_888_963_407);
-            (seed >> 33) % sides
-        };
+        let mut dice = Dice(1);
+        let mut roll = |sides| dice.roll(sides);
         // For each call that was waited for: whether it certainly ran, or certainly did not.
         let mut claims = HashMap::new();
         let mut batch = |client: &Client, numbers: std::ops::Range<u32>| {
@@ -125,23 +108,13 @@ fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
         batch(&warm, 0..1500);
         warm.close();
         std::thread::sleep(Duration::from_secs(2));
-        let held = || {
-            // smol's pool for blocking work keeps as many threads as it has ever needed.
-            let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten().filter(|task| {
-                std::fs::read(task.path().join("comm"))
-                    .is_ok_and(|it| !it.starts_with(b"blocking-"))
-            });
-            [usage::descriptors(pid), threads.count(), usage::children(pid)]
-        };
-        let before = held();
+        let before = usage::held();
         batch(client, 1500..4000);
         let memory = usage::status(pid, "RssAnon");
         batch(client, 4000..10_000);
         let grown = usage::status(pid, "RssAnon").saturating_sub(memory);
         client.close();
-        eventually(&format!("descriptors, threads and children are back to {before:?}"), || {
-            held().into_iter().zip(before).all(|(now, before)| now <= before)
-        });
+        usage::returns_to(before);
         // Allocators keep what a few floods at once have needed.
         assert!(grown < 24 << 20, "memory grew by {grown} bytes");
         assert_eq!(Budget::process().used(), Amounts { memory: 0, spool: 0 });

@@ -7,10 +7,12 @@
 //! DIR.private/ID.signing-key, ID.head, ID.reading-key
 //! ```
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use hpke::{Deserializable, Kem as _, Serializable};
@@ -19,6 +21,9 @@ use sha2::{Digest, Sha256};
 
 use super::chain::{Kem, Mark, Position, ReadingKey, Recipient};
 use super::{At, Error};
+
+/// A writer that has been suspended keeps its lock.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
 struct Description {
@@ -98,6 +103,7 @@ impl Folder {
             .mode(0o700)
             .create(folder.private_dir())
             .at(&folder.private_dir())?;
+        folder.check_never_used()?;
         let key =
             key.map_or_else(|| Ok(folder.default_key()), |key| std::path::absolute(key).at(key))?;
         if key.exists()
@@ -181,9 +187,39 @@ impl Folder {
     }
 
     /// Keeps writers out, or everyone, until it is dropped. The OS lets go if we are killed.
-    pub(super) fn lock(&self, how: fn(&File) -> io::Result<()>) -> Result<File, Error> {
-        let dir = File::open(&self.dir).at(&self.dir)?;
-        how(&dir).at(&self.dir).map(|()| dir)
+    pub(super) fn lock(&self, how: fn(&File) -> Result<(), TryLockError>) -> Result<File, Error> {
+        let (dir, began) = (File::open(&self.dir).at(&self.dir)?, Instant::now());
+        loop {
+            match how(&dir) {
+                Ok(()) => return Ok(dir),
+                Err(TryLockError::Error(cause)) => return Err(cause).at(&self.dir),
+                Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_PATIENCE => {
+                    return Err(Error::Unusable("another process keeps the journal locked".into()));
+                }
+                Err(TryLockError::WouldBlock) => {
+                    thread::sleep(Duration::from_micros(200) + began.elapsed() / 100)
+                }
+            }
+        }
+    }
+
+    /// Fails if a head that is kept apart shows that there was a journal here, with entries.
+    fn check_never_used(&self) -> Result<(), Error> {
+        let dir = self.private_dir();
+        let has_entries = |path: &PathBuf| {
+            let head = fs::read(path)
+                .ok()
+                .and_then(|it| serde_json::from_slice::<serde_json::Value>(&it).ok());
+            head.is_some_and(|head| head["at"]["count"] != 0)
+        };
+        let files = fs::read_dir(&dir).at(&dir)?.flatten().map(|file| file.path());
+        match files.filter(|path| path.extension() == Some("head".as_ref())).find(has_entries) {
+            Some(head) => Err(Error::Altered(format!(
+                "its entries are gone, which {} counts; put them back, or move that file to start afresh",
+                head.display()
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Report {
 
 impl Folder {
     /// Finds any entry that was edited, dropped, reordered or cut off. `head` is a copy of the head
-    /// from any earlier time; by default it is the one that is kept apart, if that is here.
+    /// from any time since the entries that were pruned, to be checked beside the journal's own.
     pub fn verify(&self, head: Option<&Path>) -> Result<Report, Error> {
         self.walk(head, |_| Ok(()))
     }
@@ -35,15 +35,23 @@ impl Folder {
         mut visit: impl FnMut(&Line<'_>) -> Result<(), Error>,
     ) -> Result<Report, Error> {
         // Writers only append, so they need wait only while we note how things stand.
-        let lock = self.lock(File::lock_shared)?;
+        let lock = self.lock(File::try_lock_shared)?;
         let [inside, apart] = self.heads();
-        let apart = head.or(self.private_dir().exists().then_some(&apart));
-        let heads = [&*inside]
-            .into_iter()
-            .chain(apart)
-            .map(|path| self.read_mark(Mark::Head, path))
-            .collect::<Result<Vec<_>, _>>()?;
+        let apart = self.private_dir().exists().then_some(&*apart);
+        head.map(|copy| copy.metadata().at(copy)).transpose()?;
+        let paths = [&*inside].into_iter().chain(apart).chain(head);
+        let heads =
+            paths.map(|path| self.read_mark(Mark::Head, path)).collect::<Result<Vec<_>, _>>()?;
         let start = self.start()?;
+        // Otherwise a prune could hide a rewritten history from an old copy of the head.
+        if let Some(head) =
+            heads.iter().find(|it| (1..=start.count).contains(&it.count) && **it != start)
+        {
+            return Err(Error::Altered(format!(
+                "a head counts {} entries, and cannot be matched, since {} were pruned",
+                head.count, start.count
+            )));
+        }
         let sized = |count: u64| {
             self.segment(count).metadata().map(|it| (count, it.len())).at(&self.segment(count))
         };
@@ -112,7 +120,7 @@ impl Folder {
             None => Ok(Report {
                 entries: position.count - start.count,
                 pruned: start.count,
-                checked_apart: apart.is_some(),
+                checked_apart: apart.or(head).is_some(),
             }),
         }
     }

@@ -42,7 +42,7 @@ impl Writer {
     /// Adds `entries`, which are on disk when this returns.
     pub fn append(&self, entries: &[Entry]) -> Result<(), Error> {
         let mut known = self.end.lock().unwrap_or_else(PoisonError::into_inner);
-        let dir = self.folder.lock(File::lock)?;
+        let dir = self.folder.lock(File::try_lock)?;
         let mut end =
             known.take().filter(|end| self.is_current(end)).map_or_else(|| self.find_end(), Ok)?;
         if entries.is_empty() {
@@ -192,7 +192,7 @@ impl Writer {
             .after(&bytes);
         self.append(&[Entry::new("", "", Fact::Pruned { entries: start.count })])?;
 
-        let _lock = self.folder.lock(File::lock)?;
+        let _lock = self.folder.lock(File::try_lock)?;
         if start.count > self.folder.start()?.count {
             replace(
                 &self.folder.dir.join(Mark::Start.name()),

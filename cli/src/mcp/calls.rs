@@ -21,7 +21,7 @@ const MAX_REMEMBERED: usize = 1000;
 pub enum Order {
     Answer(Answer),
     /// The client could not show the card.
-    Unasked(String),
+    Unasked,
     Cancel(By),
     Hurry,
 }
@@ -86,6 +86,12 @@ impl Status {
     pub fn keep(&mut self, record: View<'_>) {
         self.facts = Some(with_only(record, None));
         self.output = StreamName::BOTH.map(|stream| Some(with_only(record, Some(stream))));
+        self.release();
+    }
+
+    /// Keeps what has been read of a spool from adding up in memory.
+    pub fn release(&self) {
+        self.output.iter().flatten().for_each(|record| record.view().facts().stdout.data.release());
     }
 }
 
@@ -116,6 +122,16 @@ impl Tracked {
         let _ = self.orders.send(order);
     }
 
+    /// A client that has been handed a card may never come back, and does not say so.
+    fn withdraw_if_idle(&self) -> bool {
+        let is_idle = self.status.receiver_count() == 0
+            && self.status.send_if_modified(|status| status.question.take().is_some());
+        if is_idle {
+            self.tell(Order::Cancel(By::ClientGone));
+        }
+        is_idle
+    }
+
     pub async fn ended(&self) {
         let _ = self.status.subscribe().wait_for(|status| status.state.is_final()).await;
     }
@@ -144,7 +160,8 @@ impl Calls {
         let mut lists = self.lock();
         ensure!(!lists.is_closed, "the server is stopping");
         ensure!(
-            lists.unfinished.len() < MAX_UNFINISHED,
+            lists.unfinished.len() < MAX_UNFINISHED
+                || lists.unfinished.iter().any(|call| call.withdraw_if_idle()),
             "{MAX_UNFINISHED} calls are unfinished; wait for one, or cancel one"
         );
         let (orders, inbox) = mpsc::unbounded_channel();

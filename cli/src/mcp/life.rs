@@ -1,5 +1,6 @@
 //! One call, from its request to its outcome in the journal.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,7 +13,7 @@ use verbatim_audit::{Action, Card, Lifecycle, State};
 use super::calls::{Handle, Order, Running, Tracked};
 use super::config::{Approval, LOCAL};
 use super::tools::Request;
-use super::{Server, blocking, question};
+use super::{Server, question};
 
 /// How much of the latest output of a running call is held for `poll`.
 const RECENT: usize = 4 << 10;
@@ -72,7 +73,7 @@ impl Life {
         let authorized = Instant::now();
         let (server, card) = (self.server.clone(), self.card.clone());
         let (mut log, mut record) = (None, None);
-        match blocking(move || server.journal.attempt(card, decision)).await {
+        match self.server.journalling(move || server.journal.attempt(card, decision)).await {
             Ok(attempt) => log = Some(attempt),
             Err(error) => failure = Some(error),
         }
@@ -89,7 +90,7 @@ impl Life {
         if let Some(log) = log {
             let (why, record) = (reason.clone(), record.clone());
             let write = move || log.outcome(state, why, record.as_deref().map(AnyRecord::view));
-            if let Err(error) = blocking(write).await {
+            if let Err(error) = self.server.journalling(write).await {
                 let loss = format!("the outcome is missing from the journal: {error}");
                 self.server.log.say(format_args!("{}: {loss}", self.call.id));
                 reason = Some(reason.map_or(loss.clone(), |reason| format!("{reason}; {loss}")));
@@ -131,15 +132,16 @@ impl Life {
         }
         let asked = self.ask(asks_client).await;
         self.call.status.send_modify(|status| status.question = None);
-        asked.map(|()| match self.lifecycle.state() {
-            State::Authorized if asks_client => (Decision::ApprovedInClient, Some(place)),
+        asked.map(|in_client| match self.lifecycle.state() {
+            State::Authorized if in_client => (Decision::ApprovedInClient, Some(place)),
             State::Authorized => (Decision::ApprovedAtTerminal, Some(place)),
             State::Denied => (Decision::Denied, None),
             _ => (Decision::Unanswered, None),
         })
     }
 
-    async fn ask(&mut self, asks_client: bool) -> anyhow::Result<()> {
+    /// Returns whether it was the client that was asked in the end.
+    async fn ask(&mut self, mut asks_client: bool) -> anyhow::Result<bool> {
         let card = self.card.clone();
         self.lifecycle.ask(&card, SystemTime::now());
         self.publish();
@@ -154,13 +156,13 @@ impl Life {
                 }
                 Some(order) = self.orders.recv() => match order {
                     Order::Answer(answer) => self.lifecycle.answer(&answer, SystemTime::now()),
-                    Order::Unasked(error) => bail!("the client could not ask anyone: {error}"),
+                    Order::Unasked => asks_client = false,
                     Order::Cancel(_) | Order::Hurry => self.lifecycle.withdraw(),
                 },
                 () = tokio::time::sleep(TICK) => self.lifecycle.tick(SystemTime::now()),
             }
         }
-        Ok(())
+        Ok(asks_client)
     }
 
     /// Does what the card says, and returns the record if there is one.
@@ -218,7 +220,7 @@ impl Life {
                 self.lifecycle.dispatch();
                 let mut entry = log.take().expect("nothing runs without its attempt");
                 // If this fails, the outcome brings the dispatch with it.
-                *log = Some(blocking(move || (entry.dispatch(), entry).1).await);
+                *log = Some(self.server.journalling(move || (entry.dispatch(), entry).1).await);
                 self.call.status.send_modify(|status| status.state = State::Dispatched);
             }
             handle.record().await
@@ -230,7 +232,7 @@ impl Life {
                 Some(order) = self.orders.recv() => match order {
                     Order::Cancel(by) => handle.canceller().cancel(by),
                     Order::Hurry => handle.canceller().hurry(),
-                    Order::Answer(_) | Order::Unasked(_) => {}
+                    Order::Answer(_) | Order::Unasked => {}
                 },
             }
         }
@@ -238,9 +240,14 @@ impl Life {
 
     async fn type_into(&mut self, session: &Running) -> anyhow::Result<()> {
         let Handle::Terminal(terminal) = &session.handle else { bail!("it is not a terminal") };
-        self.lifecycle.dispatch();
-        let keys = self.card.stdin.as_deref().unwrap_or_default();
-        terminal.send(keys).await.context("the terminal did not take all of the input")?;
+        let is_open =
+            self.server.calls.get(&session.card.call_id)?.status.borrow().running.is_some();
+        ensure!(is_open, "the terminal has closed");
+        let sent = terminal.send(self.card.stdin.as_deref().unwrap_or_default()).await;
+        if !sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded) {
+            self.lifecycle.dispatch();
+        }
+        sent.context("the terminal did not take the input")?;
         self.lifecycle.deliver();
         Ok(())
     }

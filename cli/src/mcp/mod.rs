@@ -45,6 +45,7 @@ struct Server {
     config: Config,
     client: Client,
     journal: Journal,
+    journal_turn: tokio::sync::Mutex<()>,
     calls: Arc<Calls>,
     log: Log,
 }
@@ -58,7 +59,14 @@ pub fn serve(args: McpArgs) -> anyhow::Result<u8> {
         let budget = Budget::with_eviction(config.total(stream), move || calls.evict(stream));
         options = options.budget(stream, budget);
     }
-    let server = Server { client: Client::with_options(options), config, journal, calls, log };
+    let server = Server {
+        client: Client::with_options(options),
+        config,
+        journal,
+        journal_turn: Default::default(),
+        calls,
+        log,
+    };
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -71,6 +79,15 @@ pub fn serve(args: McpArgs) -> anyhow::Result<u8> {
 }
 
 impl Server {
+    /// Writes take turns, so that a stuck journal holds up one thread and not all of them.
+    async fn journalling<T: Send + 'static>(
+        &self,
+        write: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let _turn = self.journal_turn.lock().await;
+        blocking(write).await
+    }
+
     async fn run(self: Arc<Self>) -> anyhow::Result<()> {
         let ended = CancellationToken::new();
         let (interrupted, hung_up) = (ended.clone(), ended.clone());

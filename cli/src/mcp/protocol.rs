@@ -96,7 +96,9 @@ impl Handler {
             "read_output" => {
                 let (asked, shown): (ReadOutput, _) = (arguments(given)?, config.shown());
                 let status = calls.get(&asked.call_id)?.status.borrow().clone();
-                let reading = blocking(move || asked.read(&status, shown)).await?;
+                let reading =
+                    blocking(move || asked.read(&status, shown).inspect(|_| status.release()))
+                        .await?;
                 return Ok(Some(result(&reading).into()));
             }
             _ => return Ok(None),
@@ -118,7 +120,9 @@ impl Handler {
 
     fn report(&self, call: &Tracked) -> Report {
         let status = call.status.borrow().clone();
-        Report::of(&call.id, &status, self.0.config.shown())
+        let report = Report::of(&call.id, &status, self.0.config.shown());
+        status.release();
+        report
     }
 
     /// Begins a call, or takes up the one whose card the client has come back with.

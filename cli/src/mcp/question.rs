@@ -34,16 +34,15 @@ pub fn answer(card: &Card, result: &ElicitResult) -> Answer {
 /// becomes `moot` first.
 pub async fn by_request(peer: &Peer<RoleServer>, card: &Card, moot: impl Future) -> Option<Order> {
     let request = ServerRequest::ElicitRequest(form(card));
-    let mut sent =
-        match peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await {
-            Ok(sent) => sent,
-            Err(error) => return Some(Order::Unasked(error.to_string())),
-        };
+    let Ok(mut sent) =
+        peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await
+    else {
+        return Some(Order::Unasked);
+    };
     tokio::select! {
         reply = &mut sent.rx => return Some(match reply {
             Ok(Ok(ClientResult::ElicitResult(result))) => Order::Answer(answer(card, &result)),
-            Ok(Err(error)) => Order::Unasked(error.to_string().chars().take(300).collect()),
-            _ => Order::Unasked("its reply was no answer".into()),
+            _ => Order::Unasked,
         }),
         _ = moot => {}
     }
@@ -54,7 +53,7 @@ pub async fn by_request(peer: &Peer<RoleServer>, card: &Card, moot: impl Future)
 /// Asks `verbatim approve`. Dropping the future takes the card down.
 pub async fn at_terminal(card: &Card) -> anyhow::Result<Answer> {
     let mut approver = UnixStream::connect(home::approval_socket()?).await.ok().context(
-        "this call needs approval, and no one can be asked, since the client lacks elicitation. \
+        "this call needs approval, and no one can be asked, since the client cannot show a form. \
          A person can run `verbatim approve` in another terminal, and then it can be tried again",
     )?;
     let mut reply = Vec::new();

@@ -196,11 +196,19 @@ impl Hop<'_> {
 }
 
 fn handshake_error(error: ssh2::Error) -> TransportError {
+    use libssh2_sys::{
+        LIBSSH2_ERROR_KEX_FAILURE as KEX_FAILURE,
+        LIBSSH2_ERROR_METHOD_NOT_SUPPORTED as METHOD_NOT_SUPPORTED,
+    };
+    const NO_AGREEMENT: &str = "there is no algorithm in common, or the connection was lost; \
+        compare KexAlgorithms, HostKeyAlgorithms, Ciphers and MACs with the server's";
+
     let cause = error.message();
     let (code, message) = match error.code() {
-        ssh2::ErrorCode::Session(libssh2_sys::LIBSSH2_ERROR_KEX_FAILURE | libssh2_sys::LIBSSH2_ERROR_METHOD_NOT_SUPPORTED) => (
-            "no_common_algorithm",
-            format!("{cause}; compare KexAlgorithms, HostKeyAlgorithms, Ciphers and MACs with the server's"),
+        // libssh2 has one code for both causes.
+        ssh2::ErrorCode::Session(KEX_FAILURE | METHOD_NOT_SUPPORTED) => (
+            "handshake_failed",
+            format!("{cause}: {NO_AGREEMENT}"),
         ),
         // The words of libssh2's session.c, which has no code for this step.
         _ if cause.contains("banner") => (

@@ -8,22 +8,31 @@ use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::Dice;
+
 /// What a relay does to the bytes, in each direction.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Link {
     delay: Duration,
     bytes_a_second: Option<u32>,
+    faults: Option<u64>,
 }
 
 impl Link {
     /// A link whose round trip takes twice `delay`.
     pub fn delayed(delay: Duration) -> Self {
-        Self { delay, bytes_a_second: None }
+        Self { delay, ..Self::default() }
     }
 
     /// A link with little bandwidth and small buffers.
     pub fn limited(bytes_a_second: u32) -> Self {
-        Self { delay: Duration::ZERO, bytes_a_second: Some(bytes_a_second) }
+        Self { bytes_a_second: Some(bytes_a_second), ..Self::default() }
+    }
+
+    /// A link on which each direction of each connection is cut at a random byte, or now and then
+    /// frozen there.
+    pub fn faulty(seed: u64) -> Self {
+        Self { faults: Some(seed), ..Self::default() }
     }
 }
 
@@ -58,13 +67,16 @@ impl Relay {
         let ((listener, port), state) = (super::listen(), Arc::<State>::default());
         let shared = state.clone();
         thread::spawn(move || {
+            let mut dice = link.faults.map(Dice);
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", target)) else { continue };
                 let connection =
                     Arc::new(Connection { sockets: [client, server], frozen: false.into() });
                 shared.accepted.fetch_add(1, Relaxed);
                 shared.connections.lock().unwrap().push(Arc::downgrade(&connection));
-                (0..2).for_each(|from| carry(connection.clone(), from, link));
+                for from in 0..2 {
+                    carry(connection.clone(), from, link, dice.as_mut().map(Fault::roll));
+                }
             }
         });
         let shared = state.clone();
@@ -114,7 +126,20 @@ impl State {
     }
 }
 
-fn carry(connection: Arc<Connection>, from: usize, link: Link) {
+struct Fault {
+    bytes_before: usize,
+    freezes: bool,
+}
+
+impl Fault {
+    fn roll(dice: &mut Dice) -> Self {
+        // Every scale is as likely, so that handshakes and floods both get their share.
+        let scale = 1 << (11 + dice.roll(13));
+        Self { bytes_before: dice.roll(scale) as usize, freezes: dice.roll(40) == 0 }
+    }
+}
+
+fn carry(connection: Arc<Connection>, from: usize, link: Link, mut fault: Option<Fault>) {
     let (chunk, in_flight) =
         if link.bytes_a_second.is_some() { (16 << 10, 1) } else { (256 << 10, 4096) };
     let (sender, receiver) = mpsc::sync_channel::<(Instant, Vec<u8>)>(in_flight);
@@ -138,8 +163,17 @@ fn carry(connection: Arc<Connection>, from: usize, link: Link) {
             thread::sleep(
                 due.saturating_duration_since(Instant::now()) + on_the_wire.unwrap_or_default(),
             );
-            if !connection.frozen.load(Relaxed) && sink.write_all(&bytes).is_err() {
+            let passed = fault.as_ref().map_or(bytes.len(), |it| it.bytes_before.min(bytes.len()));
+            if !connection.frozen.load(Relaxed) && sink.write_all(&bytes[..passed]).is_err() {
                 break;
+            }
+            if let Some(fault) = &mut fault {
+                fault.bytes_before -= passed;
+                match fault {
+                    Fault { bytes_before: 1.., .. } => {}
+                    Fault { freezes: true, .. } => connection.frozen.store(true, Relaxed),
+                    _ => connection.cut(),
+                }
             }
         }
         let _ = sink.shutdown(Shutdown::Write);

@@ -98,7 +98,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
         ("plain", "NAME OTHER", "StrictHostKeyChecking accept-new", "host_key_changed"),
         ("plain", "NAME HOST\n@revoked * HOST", "", "host_key_revoked"),
         ("plain", "NAME RSA", "RequiredRSASize 3072", "host_key_weak"),
-        ("plain", "NAME HOST", "HostKeyAlgorithms ecdsa-sha2-nistp521", "no_common_algorithm"),
+        ("plain", "NAME HOST", "HostKeyAlgorithms ecdsa-sha2-nistp521", "handshake_failed"),
         ("good", "@cert-authority * AUTHORITY", "", "ok"),
         ("good", "* HOST", "", "ok"),
         ("good", "@cert-authority * OTHER", "", "host_key_unknown"),
