@@ -14,7 +14,7 @@ GO_MODULES := bindings/go bindings/go/examples tests/go
 # The Go binding and the C programs find the library of this checkout.
 export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
-.PHONY: demo fuzz soak test test-rust test-bindings lint bench install header setup build
+.PHONY: demo dist fidelity fuzz soak test test-rust test-bindings lint bench install header setup build
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
@@ -57,6 +57,12 @@ bench: setup
 	go build -C tests/go -o $(RELEASE)/go-bench ./bench
 	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
 
+fidelity: setup
+	cargo build --workspace --bins
+	$(VENV)/pip install --quiet paramiko
+	go build -C tests/go -o $(DEBUG)/go-fidelity ./fidelity
+	@$(DEBUG)/verbatim-lab $(VENV)/python tests/fidelity $(DEBUG)
+
 CALLS ?= 100000
 SEED ?= 1
 soak:
@@ -78,6 +84,13 @@ install:
 	@scripts/setup $(BUILD_PACKAGES)
 	cargo build --release -p verbatim-ffi
 	scripts/install $(RELEASE) $(PREFIX)
+
+# All that a release offers, in dist/.
+dist: setup
+	cargo build --release -p verbatim-ssh -p verbatim-ffi
+	scripts/dist $(RELEASE)
+	cd bindings/python && $(VENV)/maturin build --quiet --release --auditwheel skip \
+		--interpreter $(VENV)/python --out ../../dist
 
 header:
 	VERBATIM_WRITE_HEADER=1 cargo test -p verbatim-ffi --test header

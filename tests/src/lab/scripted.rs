@@ -146,6 +146,15 @@ impl Handler for Player {
                 "eof" => session.eof(id)?,
                 "close" => session.close(id)?,
                 "disconnect" => session.disconnect(Disconnect::ByApplication, text, "en")?,
+                "disconnect-soon" => {
+                    let handle = session.handle();
+                    tokio::spawn(async move {
+                        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+                        handle
+                            .disconnect(Disconnect::ByApplication, "bye".into(), "en".into())
+                            .await
+                    });
+                }
                 _ => panic!("the script has an unknown step: {step}"),
             }
         }
