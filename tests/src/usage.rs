@@ -67,6 +67,8 @@ pub fn alone(frontend: Frontend, servers: impl FnOnce(&Lab), test: impl FnOnce(&
     let ran = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap(), "--show-output"])
         .env("VERBATIM_LAB", lab.path(""))
+        // Otherwise each of glibc's arenas keeps what a flood has once needed.
+        .env("MALLOC_MMAP_THRESHOLD_", "65536")
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&ran.stdout);

@@ -115,8 +115,7 @@ fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
         let grown = usage::status(pid, "RssAnon").saturating_sub(memory);
         client.close();
         usage::returns_to(before);
-        // Allocators keep what a few floods at once have needed.
-        assert!(grown < 24 << 20, "memory grew by {grown} bytes");
+        assert!(grown < 12 << 20, "memory grew by {grown} bytes");
         assert_eq!(Budget::process().used(), Amounts { memory: 0, spool: 0 });
 
         let mut ran = HashSet::new();
