@@ -38,6 +38,8 @@ pub(super) struct Mailbox {
     pub readers: Wakers,
     pub writers: Wakers,
     pub waiters: Wakers,
+    /// They wait for the start alone.
+    pub starters: Wakers,
 }
 
 /// Leaves out the input, which may be secret.
@@ -64,6 +66,7 @@ impl Mailbox {
             readers: Wakers::default(),
             writers: Wakers::default(),
             waiters: Wakers::default(),
+            starters: Wakers::default(),
         }
     }
 
@@ -132,7 +135,7 @@ impl Handle {
         if mailbox.started || mailbox.record.is_some() {
             Poll::Ready(mailbox.started)
         } else {
-            mailbox.waiters.park(cx)
+            mailbox.starters.park(cx)
         }
     }
 

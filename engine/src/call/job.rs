@@ -152,7 +152,7 @@ impl Job {
             let mut mailbox = self.mailbox.lock();
             mailbox.started = true;
             mailbox.live.iter_mut().for_each(|live| live.push(Live::Started));
-            mailbox.waiters.wake();
+            mailbox.starters.wake();
         }
         capture.handle(self.began.elapsed(), message, |action| match action {
             Action::Seq { seq, .. } => self.seq = seq,
@@ -299,8 +299,8 @@ impl Drop for Job {
             let record = capture.finish(request, stores.map(Store::finish), Some(finished_at));
             let mut guard = mailbox.lock();
             (guard.record, guard.input) = (Some(record), Vec::new());
-            let Mailbox { readers, writers, waiters, .. } = &mut *guard;
-            let mut waiting = [readers, writers, waiters].map(std::mem::take);
+            let Mailbox { readers, writers, waiters, starters, .. } = &mut *guard;
+            let mut waiting = [readers, writers, waiters, starters].map(std::mem::take);
             // Let go first, so that the caller's copy of the record is the last, and dropping it
             // returns its budget at once.
             drop(guard);
