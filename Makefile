@@ -71,7 +71,7 @@ soak:
 
 SECONDS_EACH ?= 600
 fuzz:
-	@command -v cargo-fuzz >/dev/null || cargo install cargo-fuzz
+	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
 	mkdir -p target/corpus/reader target/corpus/messages
 	cp tests/fixtures/v1/*.json target/corpus/reader
 	for target in reader messages; do \

@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("rig", ["auto"], indire
 
 def example(page, language):
     text = (Path(__file__).parents[2] / page).read_text()
-    return re.search(f"```{language}\n(.*?)```", text, re.S)[1]
+    return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
 def environment(rig):
