@@ -32,15 +32,15 @@ pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
         (target, destination) = (resolved.to_string(), resolved.destination);
     }
     let mut command = args.command.command();
-    let log = prepare(&mut command, target, &args.call, &args.output)?;
-    drive(&client, log, &args.output, || client.start(destination, command))
+    let keeping = prepare(&mut command, target, &args.call, &args.output)?;
+    drive(&client, keeping, &args.output, || client.start(destination, command))
 }
 
 pub fn local(args: LocalArgs) -> anyhow::Result<u8> {
     let (client, mut command) = (Client::new(), Command::argv(&args.words));
-    let log =
+    let keeping =
         prepare(command.cleanup(!args.no_cleanup), journal::HERE.into(), &args.call, &args.output)?;
-    drive(&client, log, &args.output, || client.start_local(command))
+    drive(&client, keeping, &args.output, || client.start_local(command))
 }
 
 /// Where the call's facts go besides stdout.

@@ -202,7 +202,7 @@ ROWS = [
     Row(
         "MCP: a local helper that does nothing, with the journal in memory",
         serving("call"),
-        {"blocking": doing("shell", 500, ["blocking"])["blocking"]},
+        doing("shell", 500, ["blocking"]),
         "1 ms more",
     ),
     Row(

@@ -1,13 +1,12 @@
 //! What a process is using, from Linux's `/proc`.
 
+use std::fs;
 use std::path::Path;
 
 use verbatim_sync::Options;
 
 use crate::frontend::{Client, Frontend};
 use crate::lab::Lab;
-
-use std::fs;
 
 /// A number from a `status` file, in bytes if it is a size.
 fn field(status: &str, name: &str) -> Option<u64> {
@@ -78,11 +77,10 @@ pub fn alone(frontend: Frontend, servers: impl FnOnce(&Lab), test: impl FnOnce(&
 
 /// This process's threads, descriptors and children.
 pub fn held() -> [usize; 3] {
+    let pid = std::process::id();
     // smol's pool for blocking work keeps as many threads as it has ever needed.
-    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten().filter(|task| {
-        std::fs::read(task.path().join("comm")).is_ok_and(|it| !it.starts_with(b"blocking-"))
-    });
-    [threads.count(), descriptors(std::process::id()), children(std::process::id())]
+    let threads = per_thread(pid, "comm").iter().filter(|it| !it.starts_with("blocking-")).count();
+    [threads, descriptors(pid), children(pid)]
 }
 
 /// Waits until no more is [`held`] than `before`.
