@@ -10,12 +10,15 @@ mod journal;
 mod lines;
 mod manual;
 mod mcp;
+mod modes;
 mod prompt;
 mod read;
 mod run;
+mod saver;
 mod stdio;
 mod term;
 mod units;
+mod verbs;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -25,7 +28,7 @@ use std::sync::atomic::AtomicBool;
 use clap::Parser;
 use verbatim_sync::Record;
 
-use args::{Cli, Verb};
+use verbs::{Cli, Verb};
 
 fn main() -> ExitCode {
     let verb = match Cli::try_parse() {
@@ -55,7 +58,7 @@ fn main() -> ExitCode {
         Verb::Journal(verb) => journal::run(verb),
         Verb::Completions { shell } => manual::completions(shell),
         Verb::Man { dir } => manual::pages(&dir),
-        Verb::Schema => read::print(|out| writeln!(out, "{:#}", Record::schema())).map(|()| 0),
+        Verb::Schema => stdio::print(|out| writeln!(out, "{:#}", Record::schema())).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         exit::say(format_args!("{error:#}"));

@@ -7,8 +7,8 @@ use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::args::Cli;
-use crate::read::print;
+use crate::stdio::print;
+use crate::verbs::Cli;
 
 pub fn completions(shell: Shell) -> anyhow::Result<u8> {
     // The generator panics if a write fails.

@@ -2,14 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::Mutex;
 
 use indicatif::ProgressBar;
-use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::termios::LocalModes;
 use verbatim_sync::{Options, Prompt};
 
-/// The terminal and its own modes, while we have changed them.
-static CHANGED: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+use crate::modes;
 
 fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
@@ -28,7 +26,7 @@ pub fn at_terminal(options: Options, progress: Option<ProgressBar>) -> Options {
 fn ask(prompt: &Prompt) -> io::Result<String> {
     let mut terminal = terminal()?;
     if !prompt.echo {
-        change_modes(&terminal, |modes| {
+        modes::change(&terminal, |modes| {
             modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL
         })?;
     }
@@ -36,22 +34,7 @@ fn ask(prompt: &Prompt) -> io::Result<String> {
     // A terminal hands over one line a read, and holds no longer one than this.
     let mut line = vec![0; 4096];
     let length = terminal.read(&mut line);
-    restore_terminal();
+    modes::restore();
     line.truncate(length?.checked_sub(1).ok_or(io::ErrorKind::UnexpectedEof)?);
     String::from_utf8(line).map_err(|_| io::ErrorKind::InvalidData.into())
-}
-
-/// Changes the terminal's modes until [`restore_terminal`].
-pub fn change_modes(terminal: &File, change: impl FnOnce(&mut Termios)) -> io::Result<()> {
-    let mut modes = tcgetattr(terminal)?;
-    *CHANGED.lock().expect("no one panics with it") = Some((terminal.try_clone()?, modes.clone()));
-    change(&mut modes);
-    Ok(tcsetattr(terminal, OptionalActions::Drain, &modes)?)
-}
-
-/// Also to be called before exiting, since a call can end while a prompt is still waiting.
-pub fn restore_terminal() {
-    if let Some((terminal, modes)) = CHANGED.lock().expect("no one panics with it").take() {
-        let _ = tcsetattr(terminal, OptionalActions::Now, &modes);
-    }
 }

@@ -1,7 +1,6 @@
 //! `verbatim run` and `verbatim local`.
 
-use std::io::{self, BufReader, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, Write};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,14 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use verbatim_audit::journal::{CallLog, Decision};
 use verbatim_audit::{Action, Card, State};
-use verbatim_sync::view::View;
-use verbatim_sync::{By, Call, Client, Command, Error, Lag, Live, RecordFile, Stdin, StreamName};
+use verbatim_sync::{By, Call, Client, Command, Error, Live, Stdin, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
 use crate::journal::{self, Journal};
-use crate::stdio::Raw;
-use crate::{exit, prompt};
+use crate::saver::Saver;
+use crate::stdio::{Raw, print_record};
+use crate::{exit, modes};
 
 /// How long output may take to drain after an interrupt, in case no one is reading it.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
@@ -57,7 +56,7 @@ fn prepare(
     output: &OutputArgs,
 ) -> anyhow::Result<Keeping> {
     call.apply(command, output.json || output.record.is_some() || output.journal.is_some())?;
-    command.lag(if output.json { Lag::Skip } else { Lag::Wait });
+    command.events(!output.json);
     if !output.no_stdin {
         command.pipe_stdin();
     }
@@ -103,14 +102,19 @@ fn drive(
         let _ = interrupted.send(News::Interrupted);
     });
     // The output has a thread of its own, so that a stuck reader cannot keep the record from us.
-    let (forwarder, stdin, first, quiet) =
-        (call.clone(), call.stdin(), call.next_event(), output.json);
-    thread::spawn(move || reporter.send(News::Forwarded(forward(&forwarder, first, stdin, quiet))));
+    // Taking the first event here claims them all before we wait for the record.
+    let (forwarder, first) = (call.clone(), (!output.json).then(|| call.next_event()).flatten());
+    thread::spawn(move || reporter.send(News::Forwarded(forward(&forwarder, first))));
+    if call.wait_started() {
+        // Not before: a prompt may need the terminal, and a command that never starts must not use
+        // up its input.
+        call.stdin().map(|stdin| thread::spawn(|| feed(stdin)));
+        // If this fails, the outcome brings the dispatch with it.
+        log.as_mut().map(CallLog::dispatch);
+    }
 
-    // If this fails, the outcome brings the dispatch with it.
-    log.as_mut().filter(|_| call.wait_started()).map(CallLog::dispatch);
     let record = call.record();
-    prompt::restore_terminal();
+    modes::restore();
     let logged =
         log.map_or(Ok(()), |log| log.outcome(State::of(record.view()), None, Some(record.view())));
     let saved =
@@ -129,61 +133,18 @@ fn drive(
     }
 }
 
-/// Where `--record` asks for the record to go, checked before anything runs.
-pub struct Saver(Option<(PathBuf, RecordFile)>);
-
-impl Saver {
-    pub fn new(path: Option<PathBuf>) -> anyhow::Result<Self> {
-        let create = |path: PathBuf| {
-            RecordFile::create(&path).with_context(|| cannot_save(&path)).map(|file| (path, file))
-        };
-        path.map(create).transpose().map(Self)
-    }
-
-    pub fn save(self, record: View<'_>) -> anyhow::Result<()> {
-        self.0.map_or(Ok(()), |(path, file)| file.save(record).with_context(|| cannot_save(&path)))
-    }
-}
-
-fn cannot_save(path: &Path) -> String {
-    format!("cannot save the record in {}", path.display())
-}
-
-pub fn print_record(record: View<'_>) -> io::Result<()> {
-    let mut stdout = BufWriter::new(Raw(io::stdout()));
-    record.write_json(&mut stdout)?;
-    stdout.write_all(b"\n")?;
-    stdout.flush()
-}
-
-/// Passes output on, unless `quiet`. Stdin is left alone until the command has started, since a
-/// prompt may need the terminal, and a command that never starts must not use up its input.
-fn forward(
-    call: &Call,
-    first: Option<Live>,
-    mut stdin: Option<Stdin>,
-    quiet: bool,
-) -> io::Result<()> {
+/// Passes output on, from the `first` event. A call without events has none.
+fn forward(call: &Call, first: Option<Live>) -> io::Result<()> {
     let mut result = Ok(());
     for event in first.into_iter().chain(std::iter::from_fn(|| call.next_event())) {
-        match event {
-            Live::Started => {
-                stdin.take().map(|stdin| thread::spawn(|| feed(stdin)));
-                if quiet {
-                    break;
-                }
-            }
-            Live::Output { stream, bytes, .. } if !quiet => {
-                let written = match stream {
-                    StreamName::Stdout => Raw(io::stdout()).write_all(&bytes),
-                    StreamName::Stderr => Raw(io::stderr()).write_all(&bytes),
-                };
-                if written.is_err() && result.is_ok() {
-                    call.canceller().cancel(By::ClientGone);
-                    result = written;
-                }
-            }
-            _ => {}
+        let Live::Output { stream, bytes, .. } = event else { continue };
+        let written = match stream {
+            StreamName::Stdout => Raw(io::stdout()).write_all(&bytes),
+            StreamName::Stderr => Raw(io::stderr()).write_all(&bytes),
+        };
+        if written.is_err() && result.is_ok() {
+            call.canceller().cancel(By::ClientGone);
+            result = written;
         }
     }
     result

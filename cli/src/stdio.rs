@@ -1,10 +1,12 @@
-//! Our own standard streams, unbuffered.
+//! Our own standard streams.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::fd::AsFd;
 
+use anyhow::Context;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use verbatim_sync::view::View;
 
 /// Blocks even if the program that started us has left the descriptor non-blocking.
 pub struct Raw<T>(pub T);
@@ -38,4 +40,22 @@ impl<T: AsFd> Write for Raw<T> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Writes to stdout. A reader that has seen enough, as `head` has, is no failure.
+pub fn print(
+    write: impl FnOnce(&mut BufWriter<Raw<io::Stdout>>) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, Raw(io::stdout()));
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+pub fn print_record(record: View<'_>) -> io::Result<()> {
+    let mut stdout = BufWriter::new(Raw(io::stdout()));
+    record.write_json(&mut stdout)?;
+    stdout.write_all(b"\n")?;
+    stdout.flush()
 }

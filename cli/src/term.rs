@@ -17,10 +17,10 @@ use verbatim_sync::{By, Client, Command, Dimensions, Limit, Pty, StreamName, Ter
 
 use crate::args::SshArgs;
 use crate::interrupt::Interrupts;
-use crate::run::Saver;
+use crate::saver::Saver;
 use crate::stdio::Raw;
 use crate::units::{duration, size};
-use crate::{exit, prompt};
+use crate::{exit, modes};
 
 /// What a terminal takes for the end of input.
 const CTRL_D: [u8; 1] = [4];
@@ -64,7 +64,7 @@ struct Restore;
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        prompt::restore_terminal();
+        modes::restore();
     }
 }
 
@@ -98,7 +98,7 @@ pub fn run(args: TermArgs) -> anyhow::Result<u8> {
     // Until then, a prompt may need the terminal as it is.
     if terminal.wait_started() {
         if io::stdin().is_terminal() {
-            prompt::change_modes(
+            modes::change(
                 &File::from(io::stdin().as_fd().try_clone_to_owned()?),
                 Termios::make_raw,
             )?;

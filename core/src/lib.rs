@@ -31,6 +31,7 @@ mod escape;
 mod open_enum;
 mod record;
 mod recorder;
+pub mod shell;
 mod store;
 pub mod view;
 

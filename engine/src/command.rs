@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use verbatim_core::{Bytes, Limit, Policy, Request, StreamName, Text};
+use verbatim_core::{Bytes, Limit, Policy, Request, StreamName, Text, shell};
 
 use crate::call::Lag;
 use crate::error::Error;
@@ -93,7 +93,7 @@ impl Command {
             Program::LoginShell => self.program = Program::Argv(vec![word.as_ref().into()]),
             Program::Shell(line) => {
                 line.push(" ");
-                line.push(OsStr::from_bytes(&crate::ssh::quote(word.as_ref().as_bytes())));
+                line.push(OsStr::from_bytes(&shell::quote(word.as_ref().as_bytes())));
             }
         }
         self
@@ -209,7 +209,7 @@ impl Command {
     /// Fixes the `id` of the record, so that it can be logged before the call begins. Use the
     /// command for one call only.
     pub fn reserve_id(&mut self) -> String {
-        self.id.insert(crate::call::new_id()).clone()
+        self.id.insert(crate::call::new_id('c')).clone()
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
@@ -312,8 +312,8 @@ impl From<&mut Command> for Command {
 }
 
 /// What it runs, as a line for a shell, without its variables or directory.
-impl std::fmt::Display for Command {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&String::from_utf8_lossy(&crate::ssh::line(self)))
     }
 }

@@ -16,8 +16,9 @@ use crate::destination::{Destination, Resolved};
 use crate::error::Error;
 use crate::options::Options;
 use crate::pool::{self, Pool};
-use crate::runtime::{Runtime, Wakers};
+use crate::runtime::Runtime;
 use crate::terminal::{Pty, TerminalHandle};
+use crate::wakers::Wakers;
 use crate::{local, ssh};
 
 /// Starts calls, and keeps connections for the next ones. Dropping it closes each connection once

@@ -12,7 +12,7 @@ use crate::command::Command;
 use crate::destination::Destination;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::runtime::Wakers;
+use crate::wakers::Wakers;
 
 /// Calls in progress on many hosts. Clones refer to the same calls.
 #[derive(Clone, Debug)]

@@ -20,8 +20,10 @@ mod runtime;
 mod ssh;
 mod store;
 mod terminal;
+mod transfer;
+mod wakers;
 
-pub use call::{Handle, Input, describe, now};
+pub use call::{Handle, Input, describe, new_id, now};
 pub use connect::Algorithms;
 pub use engine::Engine;
 pub use fleet::Fleet;

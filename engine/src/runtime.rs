@@ -6,11 +6,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::wakers::Wakers;
 use crate::{Algorithms, Socket};
 
 /// A future that can cross a trait object.
@@ -106,57 +107,5 @@ impl dyn Runtime {
             None
         };
         futures_lite::future::or(expiry, async { Some(work.await) }).await
-    }
-}
-
-/// Whoever is waiting for one kind of change.
-#[derive(Debug, Default)]
-pub(crate) struct Wakers(Vec<Waker>);
-
-impl Wakers {
-    pub fn add(&mut self, waker: &Waker) {
-        if !self.0.iter().any(|known| known.will_wake(waker)) {
-            self.0.push(waker.clone());
-        }
-    }
-
-    pub fn park<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
-        self.add(cx.waker());
-        Poll::Pending
-    }
-
-    pub fn wake(&mut self) {
-        self.0.drain(..).for_each(Waker::wake);
-    }
-}
-
-/// How much an owner reads before it lets others run.
-pub(crate) const TURN: usize = 256 << 10;
-
-/// Lends a buffer of [`TURN`] bytes. Owners keep nothing in it between polls, so a thread needs
-/// only as many as are nested, however many calls it serves.
-pub(crate) fn with_buffer<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
-    thread_local!(static SPARE: std::cell::RefCell<Vec<Vec<u8>>> = const { std::cell::RefCell::new(Vec::new()) });
-    let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; TURN]);
-    let result = work(&mut buffer);
-    SPARE.with_borrow_mut(|spare| spare.push(buffer));
-    result
-}
-
-/// Runs a non-blocking read or write. `None` means that the owner will be polled when it can go on.
-pub(crate) fn attempt(
-    watch: &dyn Watch,
-    cx: &mut Context<'_>,
-    interest: Interest,
-    operation: impl FnOnce() -> io::Result<usize>,
-) -> io::Result<Option<usize>> {
-    match operation() {
-        Err(error)
-            if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) =>
-        {
-            watch.wake_when(cx, interest);
-            Ok(None)
-        }
-        result => result.map(Some),
     }
 }

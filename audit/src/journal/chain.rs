@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
-use hpke::aead::ChaCha20Poly1305;
+use hpke::aead::{AeadCtxS, ChaCha20Poly1305};
 use hpke::kdf::HkdfSha256;
 use hpke::kem::X25519HkdfSha256;
 use hpke::{Deserializable, OpModeR, OpModeS, Serializable};
@@ -40,6 +40,20 @@ impl Position {
     }
 }
 
+/// The key for one entry. Making it is most of the cost of a line, and needs no entry.
+pub(super) struct Envelope {
+    encapsulated: <Kem as hpke::Kem>::EncappedKey,
+    context: AeadCtxS<ChaCha20Poly1305, HkdfSha256, Kem>,
+}
+
+impl Envelope {
+    pub fn new(recipient: &Recipient) -> Self {
+        let (encapsulated, context) = hpke::setup_sender(&OpModeS::Base, recipient, INFO)
+            .expect("the recipient's key is one that we made");
+        Self { encapsulated, context }
+    }
+}
+
 /// One entry, as it is stored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Line<'a> {
@@ -54,18 +68,12 @@ impl<'a> Line<'a> {
     pub fn seal(
         after: Position,
         plain: &[u8],
-        recipient: &Recipient,
+        mut envelope: Envelope,
         signer: &SigningKey,
     ) -> Vec<u8> {
-        let (key, ciphertext) = hpke::single_shot_seal::<ChaCha20Poly1305, HkdfSha256, Kem>(
-            &OpModeS::Base,
-            recipient,
-            INFO,
-            plain,
-            &after.hash,
-        )
-        .expect("the recipient's key is one that we made");
-        let sealed = &BASE64_STANDARD.encode([&key.to_bytes()[..], &ciphertext].concat());
+        let ciphertext = envelope.context.seal(plain, &after.hash).expect("its key is unused");
+        let sealed =
+            &BASE64_STANDARD.encode([&envelope.encapsulated.to_bytes()[..], &ciphertext].concat());
         let signature = signer.sign(&after.message("entry", sealed)).to_bytes();
         serde_json::to_vec(&Line { after, sealed, signature }).expect("it is JSON")
     }

@@ -3,6 +3,7 @@
 //! Each entry is a line that is encrypted to a public key (HPKE), holds the hash of the line before,
 //! and is signed. A signed head counts the lines; it is in the folder, and also kept apart.
 
+mod call_log;
 mod chain;
 mod entry;
 mod folder;
@@ -13,7 +14,8 @@ mod writer;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use entry::{CallLog, Decision, Entry, Fact, StreamFacts};
+pub use call_log::CallLog;
+pub use entry::{Decision, Entry, Fact, StreamFacts};
 pub use folder::Folder;
 pub use history::{Call, History};
 pub use verify::Report;

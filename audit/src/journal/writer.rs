@@ -3,18 +3,19 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use ed25519_dalek::SigningKey;
 
-use super::chain::{Line, MAX_LINE, Mark, Position};
+use super::chain::{Envelope, Line, MAX_LINE, Mark, Position};
 use super::folder::{replace, segments};
 use super::{At, Entry, Error, Fact, Folder};
 
 /// A segment ends at this size, and with the day, so that old entries can be pruned.
 const SEGMENT_SIZE: u64 = 8 << 20;
 const DAY: u64 = 86_400;
+const ENTRIES_OF_A_CALL: usize = 3;
 
 /// Adds entries. Any number of writers, in any number of processes, can share a journal.
 pub struct Writer {
@@ -22,6 +23,7 @@ pub struct Writer {
     signer: SigningKey,
     /// As we left it. It saves a check of signatures if no one else has written since.
     end: Mutex<Option<End>>,
+    spare_envelopes: Mutex<Vec<Envelope>>,
 }
 
 struct End {
@@ -34,20 +36,35 @@ struct End {
 impl Writer {
     /// Fails if the journal has been cut short, since writing on would hide that.
     pub fn new(folder: Folder) -> Result<Self, Error> {
-        let writer = Self { signer: folder.signer()?, folder, end: Mutex::default() };
-        writer.append(&[])?;
+        let (end, spare_envelopes) = Default::default();
+        let mut writer = Self { signer: folder.signer()?, folder, end, spare_envelopes };
+        let _lock = writer.folder.lock(File::try_lock)?;
+        writer.end = Mutex::new(Some(writer.find_end()?));
         Ok(writer)
+    }
+
+    /// Does the costly part of sealing the next call's entries now, so that the call need not wait
+    /// for it.
+    pub fn prepare(&self) {
+        while self.spare_envelopes().len() < ENTRIES_OF_A_CALL {
+            let envelope = Envelope::new(&self.folder.recipient);
+            self.spare_envelopes().push(envelope);
+        }
+    }
+
+    fn spare_envelopes(&self) -> MutexGuard<'_, Vec<Envelope>> {
+        self.spare_envelopes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Adds `entries`, which are on disk when this returns.
     pub fn append(&self, entries: &[Entry]) -> Result<(), Error> {
+        if entries.is_empty() {
+            return Ok(());
+        }
         let mut known = self.end.lock().unwrap_or_else(PoisonError::into_inner);
         let dir = self.folder.lock(File::try_lock)?;
         let mut end =
             known.take().filter(|end| self.is_current(end)).map_or_else(|| self.find_end(), Ok)?;
-        if entries.is_empty() {
-            return Ok(());
-        }
         let day = |time: SystemTime| {
             time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() / DAY
         };
@@ -60,10 +77,11 @@ impl Writer {
 
         let mut lines = Vec::new();
         for entry in entries {
+            let spare = self.spare_envelopes().pop();
             let line = Line::seal(
                 end.position,
                 &serde_json::to_vec(entry).expect("it is JSON"),
-                &self.folder.recipient,
+                spare.unwrap_or_else(|| Envelope::new(&self.folder.recipient)),
                 &self.signer,
             );
             if line.len() >= MAX_LINE {
@@ -141,6 +159,7 @@ impl Writer {
                 )));
             }
         }
+        end.head = Mark::Head.sign(end.position, &self.signer);
         let path = self.folder.segment(end.segment);
         if path.metadata().is_ok_and(|it| it.size() > end.length) {
             File::options()

@@ -13,7 +13,7 @@ use verbatim_sync::{By, Client, Destination, Kind};
 
 use crate::args::{CallArgs, RemoteCommand, SshArgs};
 use crate::interrupt::Interrupts;
-use crate::{exit, lines, prompt, read, run};
+use crate::{exit, lines, modes, stdio};
 use summary::Summary;
 
 #[derive(Args)]
@@ -67,7 +67,7 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
         if !args.json {
             summary.add(index, &record);
         } else if printed.is_ok() {
-            printed = progress.suspend(|| run::print_record(record.view()));
+            printed = progress.suspend(|| stdio::print_record(record.view()));
             if printed.is_err() {
                 canceller.cancel(By::ClientGone);
             }
@@ -75,11 +75,11 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
         progress.inc(1);
     }
     progress.finish_and_clear();
-    prompt::restore_terminal();
+    modes::restore();
     client.close();
     printed.context("cannot write the output")?;
     if !args.json {
-        read::print(|out| summary.write(out, &names))?;
+        stdio::print(|out| summary.write(out, &names))?;
     }
     Ok(code)
 }

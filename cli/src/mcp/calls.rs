@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, ensure};
 use tokio::sync::{mpsc, watch};
 use verbatim_async::view::View;
-use verbatim_async::{
-    AnyRecord, By, Bytes, Call, Canceller, Progress, StreamName, Terminal, TerminalRecord,
-};
+use verbatim_async::{AnyRecord, By, Bytes, Call, Canceller, Progress, StreamName, Terminal};
 use verbatim_audit::{Answer, Card, State};
 
 use super::tools::Request;
@@ -104,10 +102,7 @@ fn with_only(view: View<'_>, kept: Option<StreamName>) -> Arc<AnyRecord> {
         }
     }
     (record.events, record.command) = Default::default();
-    Arc::new(match view.terminal() {
-        Some(dimensions) => AnyRecord::Terminal(TerminalRecord::new(record, dimensions)),
-        None => AnyRecord::Structured(record),
-    })
+    Arc::new(view.with_facts(record))
 }
 
 pub struct Tracked {

@@ -102,6 +102,7 @@ impl Life {
         });
         self.publish();
         self.server.calls.retire(self.call);
+        tokio::task::spawn_blocking(move || self.server.journal.prepare());
     }
 
     fn publish(&self) {

@@ -160,8 +160,7 @@ impl Output {
             &["stdout", "stderr"]
         };
         let latest = |(stream, &name): (StreamName, &&'static str)| {
-            let (seen, budget) =
-                (progress.bytes_seen[stream], [shown.stdout, shown.stderr][stream]);
+            let (seen, budget) = (progress.bytes_seen[stream], shown.of(stream));
             let (length, text) = quote_end(&progress.recent[stream], budget);
             let excerpt = format!("[{name} so far: last {length} of {seen} bytes]\n{text}");
             Self { name, bytes_seen: Some(seen), bytes_kept: 0, excerpt }

@@ -51,10 +51,7 @@ impl Record {
         json: &[u8],
         open: impl FnMut(&str) -> Result<Bytes, String>,
     ) -> Result<Self, ReadError> {
-        match AnyRecord::from_json_with_spools(json, open)? {
-            AnyRecord::Structured(record) => Ok(record),
-            AnyRecord::Terminal(_) => Err(ReadError::Terminal),
-        }
+        AnyRecord::from_json_with_spools(json, open)?.try_into()
     }
 
     fn complete(
@@ -125,6 +122,17 @@ impl Record {
             }
         }
         Ok(())
+    }
+}
+
+impl TryFrom<AnyRecord> for Record {
+    type Error = ReadError;
+
+    fn try_from(record: AnyRecord) -> Result<Self, ReadError> {
+        match record {
+            AnyRecord::Structured(record) => Ok(record),
+            AnyRecord::Terminal(_) => Err(ReadError::Terminal),
+        }
     }
 }
 

@@ -160,3 +160,24 @@ pub struct Stdin {
     /// Whether that was all of it.
     pub end: StdinEnd,
 }
+
+/// Who and where, on one line.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Escaped(describe_target(self).as_bytes()).fmt(f)
+    }
+}
+
+fn describe_target(target: &Target) -> String {
+    let Some(host) = target.host.as_ref().or(target.alias.as_ref()) else {
+        return target.kind.to_string();
+    };
+    let mut text =
+        target.user.as_ref().map_or_else(|| host.clone(), |user| format!("{user}@{host}"));
+    text.extend(target.port.map(|port| format!(" port {port}")));
+    text.extend(
+        target.alias.iter().filter(|&alias| alias != host).map(|alias| format!(" ({alias})")),
+    );
+    text.extend(target.jumps.iter().map(|jump| format!(", via {}", describe_target(jump))));
+    text
+}

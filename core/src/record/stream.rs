@@ -23,11 +23,16 @@ pub enum StreamName {
 impl StreamName {
     /// Both names, in index order.
     pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+
+    /// The name as it stands in JSON.
+    pub fn as_str(self) -> &'static str {
+        ["stdout", "stderr"][self]
+    }
 }
 
 impl fmt::Display for StreamName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["stdout", "stderr"][*self])
+        f.write_str(self.as_str())
     }
 }
 

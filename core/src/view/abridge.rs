@@ -1,7 +1,7 @@
 //! A small copy of a record.
 
 use super::View;
-use crate::{AnyRecord, Derived, Event, Stream, Tail, TerminalRecord};
+use crate::{AnyRecord, Derived, Event, Stream, Tail};
 
 /// With more events than this, the copy keeps no order.
 const MAX_EVENTS: usize = 128;
@@ -24,10 +24,7 @@ impl View<'_> {
             masked: Vec::new(),
             fields: Vec::new(),
         });
-        match self.terminal {
-            Some(dimensions) => AnyRecord::Terminal(TerminalRecord::new(record, dimensions)),
-            None => AnyRecord::Structured(record),
-        }
+        self.with_facts(record)
     }
 }
 

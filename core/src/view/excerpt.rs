@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{View, character_start, lines};
+use super::View;
+use super::quote::fit;
 use crate::{Escaped, Stream, StreamEnd, StreamName};
 
 /// How many bytes of each stream an excerpt shows. Escapes can at most double that.
@@ -20,44 +21,11 @@ impl Default for Budgets {
     }
 }
 
-/// Puts `| ` in front of every line, and escapes whatever else could start one. Nothing of ours
-/// starts that way, so output can neither close its block nor pose as a marker.
-pub fn quote_lines(bytes: &[u8]) -> String {
-    let mut quoted = String::new();
-    for line in lines::split(0, bytes) {
-        quoted += if line.bytes.is_empty() { "|" } else { "| " };
-        for (index, cell) in line.bytes.split(|&byte| byte == b'\t').enumerate() {
-            let _ = write!(quoted, "{}{}", if index > 0 { "\t" } else { "" }, Escaped(cell));
-        }
-        quoted.push('\n');
+impl Budgets {
+    /// The budget of one stream.
+    pub fn of(self, stream: StreamName) -> usize {
+        [self.stdout, self.stderr][stream]
     }
-    quoted
-}
-
-/// As much of one end of `bytes` as fits `budget`, with its quoted form.
-fn fit(bytes: &[u8], budget: usize, from_the_end: bool) -> (usize, String) {
-    let mut length = budget.min(bytes.len());
-    loop {
-        let part = match bytes.len() - length {
-            start if from_the_end => {
-                &bytes[(start..bytes.len())
-                    .take(4)
-                    .find(|&it| character_start(bytes, it) == it)
-                    .unwrap_or(start)..]
-            }
-            _ => &bytes[..character_start(bytes, length)],
-        };
-        let quoted = quote_lines(part);
-        if quoted.len() <= budget.saturating_mul(2).saturating_add(8) {
-            return (part.len(), quoted);
-        }
-        length = (length * budget * 2 / quoted.len()).min(length - 1);
-    }
-}
-
-/// How many of the last `bytes` fit `budget`, and those as by [`quote_lines`].
-pub fn quote_end(bytes: &[u8], budget: usize) -> (usize, String) {
-    fit(bytes, budget, true)
 }
 
 /// A part of one stream, for an agent.
@@ -66,7 +34,7 @@ pub fn quote_end(bytes: &[u8], budget: usize) -> (usize, String) {
 pub struct Page {
     /// Its offsets. It starts later than was asked if those bytes were not kept.
     pub range: std::ops::Range<u64>,
-    /// Its bytes, as by [`quote_lines`].
+    /// Its bytes, as by [`quote_lines`](super::quote_lines).
     pub text: String,
     /// Whether anything after it was kept.
     pub has_more: bool,
@@ -130,12 +98,7 @@ impl View<'_> {
 
     /// The block of one stream.
     pub fn block(&self, stream: StreamName, budgets: Budgets) -> String {
-        block(
-            self.label(stream),
-            stream,
-            self.record.stream(stream),
-            [budgets.stdout, budgets.stderr][stream],
-        )
+        block(self.label(stream), stream, self.record.stream(stream), budgets.of(stream))
     }
 }
 

@@ -5,24 +5,27 @@ mod adapter;
 mod excerpt;
 mod frames;
 mod lines;
+mod quote;
 mod redact;
 mod rows;
 mod search;
 mod status;
 mod transcript;
+mod verdict;
 
 use std::io::{self, Write};
 
 pub use adapter::{Adapter, Cause, ParseError};
-pub use excerpt::{Budgets, Page, quote_end, quote_lines};
+pub use excerpt::{Budgets, Page};
 pub use frames::{Frame, FrameError, Framer, Framing};
 pub use lines::{Decoder, Line, LineBuffer};
+pub use quote::{quote_end, quote_lines};
 pub use redact::{Redaction, TooManyMatches};
 pub use rows::Row;
 pub use search::{Hit, Pattern, PatternError};
-pub use status::Verdict;
+pub use verdict::Verdict;
 
-use crate::{Dimensions, Record, Stream, StreamName};
+use crate::{AnyRecord, Dimensions, Record, Stream, StreamName, TerminalRecord};
 
 /// A record of either mode, to be read by a person or an agent.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +56,7 @@ impl<'a> View<'a> {
 
     /// What to call a stream: `stdout`, `stderr` or `terminal`.
     pub fn label(&self, stream: StreamName) -> &'static str {
-        if self.terminal.is_some() { "terminal" } else { ["stdout", "stderr"][stream] }
+        if self.terminal.is_some() { "terminal" } else { stream.as_str() }
     }
 
     /// Writes the record as one line of JSON.
@@ -77,6 +80,15 @@ impl<'a> View<'a> {
     #[doc(hidden)]
     pub fn facts(&self) -> &'a Record {
         self.record
+    }
+
+    /// A record of the same mode, from a changed copy of the [`facts`](Self::facts).
+    #[doc(hidden)]
+    pub fn with_facts(&self, facts: Record) -> AnyRecord {
+        match self.terminal {
+            Some(dimensions) => AnyRecord::Terminal(TerminalRecord::new(facts, dimensions)),
+            None => AnyRecord::Structured(facts),
+        }
     }
 }
 

@@ -3,78 +3,18 @@
 use std::fmt::Display;
 
 use super::View;
-use crate::{Escaped, Kind, Stream, StreamEnd, StreamName, Target, TargetKind};
-
-/// What a record amounts to. Whether output was lost is a [separate matter](View::lost_evidence).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Verdict {
-    /// The command exited with status 0, and the transport held.
-    Succeeded,
-    /// It exited with another status, or a signal killed it.
-    Failed,
-    /// It was stopped by a deadline or a cancel, and was seen to end.
-    Stopped,
-    /// It ended, but SSH failed too, so its status alone does not tell the story.
-    Interrupted,
-    /// It certainly did not start.
-    NotStarted,
-    /// It may have started, and its end was not seen.
-    Unknown,
-}
-
-impl Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Stopped => "stopped",
-            Self::Interrupted => "transport failed",
-            Self::NotStarted => "not started",
-            Self::Unknown => "outcome unknown",
-        })
-    }
-}
+use crate::{Escaped, Stream, StreamEnd, StreamName, TargetKind, Text, shell};
 
 fn or_unknown(value: Option<impl Display>) -> String {
     value.map_or("unknown".into(), |value| Escaped(value.to_string().as_bytes()).to_string())
 }
 
 impl View<'_> {
-    /// What the record amounts to.
-    pub fn verdict(&self) -> Verdict {
-        let record = self.record;
-        match record.termination.kind {
-            _ if record.cut_short_by().is_some() => Verdict::Stopped,
-            _ if record.success() => Verdict::Succeeded,
-            _ if record.retry_safe() => Verdict::NotStarted,
-            _ if record.may_be_running() || !record.termination.was_seen() => Verdict::Unknown,
-            Kind::Timeout | Kind::Cancelled => Verdict::Stopped,
-            Kind::Exit if record.termination.exit_status != Some(0) => Verdict::Failed,
-            Kind::Signal => Verdict::Failed,
-            Kind::Exit | Kind::TransportError => Verdict::Interrupted,
-            _ => Verdict::Unknown,
-        }
-    }
-
-    /// Whether any output was cut, or more of it may have followed.
-    pub fn lost_evidence(&self) -> bool {
-        self.streams().any(|(_, stream)| {
-            stream.truncated
-                || !matches!(stream.end, None | Some(StreamEnd::Eof | StreamEnd::NotOpened))
-        })
-    }
-
     /// The command as the caller gave it, on one line.
     pub fn command(&self) -> String {
-        let quoted = |word: &crate::Text| match word.to_string() {
-            word if word.is_empty() || word.contains([' ', '\'', '"']) => {
-                format!("'{}'", word.replace('\'', r"'\''"))
-            }
-            word => word,
-        };
         match (&self.record.command, &self.record.argv) {
             (Some(line), _) => line.to_string(),
-            (_, Some(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
+            (_, Some(words)) => Escaped(&shell::join(words.iter().map(Text::as_bytes))).to_string(),
             _ if self.terminal.is_some() => "(a login shell)".into(),
             _ => "unknown".into(),
         }
@@ -142,27 +82,6 @@ impl View<'_> {
             format!("{}: the command {}", self.verdict(), self.record),
         )
     }
-}
-
-/// Who and where, on one line.
-impl Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Escaped(describe_target(self).as_bytes()).fmt(f)
-    }
-}
-
-fn describe_target(target: &Target) -> String {
-    let Some(host) = target.host.as_ref().or(target.alias.as_ref()) else {
-        return target.kind.to_string();
-    };
-    let mut text =
-        target.user.as_ref().map_or_else(|| host.clone(), |user| format!("{user}@{host}"));
-    text.extend(target.port.map(|port| format!(" port {port}")));
-    text.extend(
-        target.alias.iter().filter(|&alias| alias != host).map(|alias| format!(" ({alias})")),
-    );
-    text.extend(target.jumps.iter().map(|jump| format!(", via {}", describe_target(jump))));
-    text
 }
 
 fn describe_stream(stream: &Stream) -> String {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use verbatim_core::{By, Dimensions, Record, Ring};
 
 use super::live::{Live, LiveQueue};
-use crate::runtime::Wakers;
+use crate::wakers::Wakers;
 
 /// How much input may wait for the owner.
 const INPUT_BACKLOG: usize = 256 << 10;

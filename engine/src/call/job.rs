@@ -18,6 +18,7 @@ use crate::budget::Budget;
 use crate::command::Command;
 use crate::runtime::Runtime;
 use crate::store::{Place, Store};
+use crate::wakers::Wakers;
 
 /// The most that a command's two pipes can hold when it exits.
 const PIPES: u64 = 2 << 20;
@@ -305,7 +306,7 @@ impl Drop for Job {
             // returns its budget at once.
             drop(guard);
             drop(mailbox);
-            waiting.iter_mut().for_each(crate::runtime::Wakers::wake);
+            waiting.iter_mut().for_each(Wakers::wake);
         };
         if blocks { self.runtime.offload(Box::new(publish)) } else { publish() }
     }

@@ -8,5 +8,4 @@ mod stamp;
 pub use handle::{Canceller, Handle, Input, Progress};
 pub(crate) use job::{Job, Outgoing, Step};
 pub use live::{Lag, Live};
-pub(crate) use stamp::new_id;
-pub use stamp::{describe, now};
+pub use stamp::{describe, new_id, now};

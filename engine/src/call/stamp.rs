@@ -12,7 +12,7 @@ use crate::error::Error;
 pub(super) fn begin(command: &Command) -> Request {
     let request = command.request();
     Request {
-        id: request.id.clone().or_else(|| Some(new_id())),
+        id: request.id.clone().or_else(|| Some(new_id('c'))),
         started_at: Some(now()),
         ..request
     }
@@ -38,11 +38,12 @@ pub fn now() -> String {
     humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
-/// Randomness comes straight from the OS, so that ids differ on the two sides of a `fork`.
-pub(crate) fn new_id() -> String {
+/// A unique name that starts with `kind` and sorts by time.
+pub fn new_id(kind: char) -> String {
+    // Straight from the OS, so that ids differ on the two sides of a `fork`.
     let mut random = [0; 16];
     getrandom::fill(&mut random).expect("the OS provides randomness");
     let millis =
         SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-    format!("c_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
+    format!("{kind}_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
 }

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use verbatim_core::{Kind, Limit, Phase, StreamName, TransportError};
 
-use super::settings::{Settings, Values};
+use super::settings::Settings;
 use super::tokens::LocalUser;
+use super::values::Values;
 use crate::command::Command;
 use crate::destination::Destination;
 use crate::engine::Shared;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use ssh_key::public::KeyData;
 use ssh_key::{Certificate, PublicKey};
 
-use super::agent::Strings;
 use super::key_file::{self, KeyFile, Problem, sibling};
 use super::pattern;
 use super::settings::Settings;
+use crate::ssh::Strings;
 
 pub(super) enum Identity {
     /// A public key or a certificate that the agent signs for.

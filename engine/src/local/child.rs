@@ -15,7 +15,8 @@ use verbatim_core::{Escaped, Message, Phase, Signal, TransportError};
 
 use crate::call::Job;
 use crate::command::{Command, Program};
-use crate::runtime::{Interest, Runtime, Wakers, Watch};
+use crate::runtime::{Interest, Runtime, Watch};
+use crate::wakers::Wakers;
 
 /// Our ends of a child's streams.
 pub(super) struct Pipes {

@@ -17,7 +17,8 @@ use crate::call::{Handle, Job, Outgoing, Step};
 use crate::command::{Command, Program};
 use crate::engine::Shared;
 use crate::error::Error;
-use crate::runtime::{Interest, TURN, Timer, Watch, attempt, with_buffer};
+use crate::runtime::{Interest, Timer, Watch};
+use crate::transfer::{TURN, attempt, with_buffer};
 use child::{Child, Pipes};
 pub(crate) use helper::Helper;
 

@@ -21,8 +21,8 @@ use crate::call::Job;
 use crate::destination::Destination;
 use crate::engine::Shared;
 use crate::options::Options;
-use crate::runtime::Wakers;
 use crate::ssh::Login;
+use crate::wakers::Wakers;
 use lobby::Lobby;
 use policy::Limits;
 

@@ -9,11 +9,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use verbatim_core::shell::always_quote;
 use verbatim_core::{Escaped, Phase, TransportError};
 use zeroize::Zeroizing;
 
 use super::group::{Group, LEADS_A_GROUP};
-use super::shell::always_quote;
 use crate::command::Command;
 
 /// How long a shell's start-up files may take.

@@ -10,7 +10,8 @@ use std::task::{Context, Poll};
 use socket2::SockRef;
 use ssh2::{BlockDirections, ErrorCode, Session};
 
-use crate::runtime::{Interest, Runtime, Watch, attempt};
+use crate::runtime::{Interest, Runtime, Watch};
+use crate::transfer::attempt;
 
 /// A watched TCP or Unix socket. Clones share it.
 #[derive(Clone)]

@@ -10,7 +10,8 @@ use verbatim_core::{Phase, TransportError};
 use super::keepalive::Keepalive;
 use super::libssh2::{Channel, ChannelKind, Libssh2, take_farewell};
 use super::socket::Socket;
-use crate::runtime::{Interest, TURN, with_buffer};
+use crate::runtime::Interest;
+use crate::transfer::{TURN, with_buffer};
 
 /// No cipher fits the ends of two data packets into this many bytes. So if output is read after
 /// each such step, its order is the wire's.

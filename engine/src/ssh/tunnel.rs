@@ -8,7 +8,8 @@ use verbatim_core::TransportError;
 use super::connection::Login;
 use super::libssh2::{Channel, ChannelKind};
 use super::socket::Socket;
-use crate::runtime::{TURN, Timer, with_buffer};
+use crate::runtime::Timer;
+use crate::transfer::{TURN, with_buffer};
 
 /// The carried connection has windows of its own, which this one must not undercut.
 const WINDOW: u32 = 32 << 20;

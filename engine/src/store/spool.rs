@@ -14,7 +14,8 @@ use verbatim_core::{Bytes, SpoolRef};
 
 use super::Mapping;
 use crate::budget::Lease;
-use crate::runtime::{Runtime, Wakers};
+use crate::runtime::Runtime;
+use crate::wakers::Wakers;
 
 /// How much gathers before it is worth a write.
 const BATCH: usize = 32 << 10;

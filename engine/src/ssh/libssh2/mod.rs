@@ -46,8 +46,7 @@ impl ChannelKind {
     /// A TCP connection from the server to `host` (RFC 4254, 7.2).
     pub fn tunnel(host: &str, port: u16) -> Self {
         let address = |host: &str, port: u16| {
-            [&(host.len() as u32).to_be_bytes(), host.as_bytes(), &u32::from(port).to_be_bytes()]
-                .concat()
+            [&super::string(host.as_bytes())[..], &u32::from(port).to_be_bytes()].concat()
         };
         Self {
             name: "direct-tcpip",

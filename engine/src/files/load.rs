@@ -1,15 +1,13 @@
-//! Records on disk.
+//! Loading a record and its spools.
 
-use std::fs::{File, Metadata};
-use std::io::{self, BufWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::NamedTempFile;
-use verbatim_core::view::View;
 use verbatim_core::{AnyRecord, Bytes, ReadError, Record};
 
+use super::directory_of;
 use crate::store::Mapping;
 
 /// The largest JSON that is read. Larger streams belong in spool files.
@@ -32,12 +30,12 @@ pub enum FileError {
 
 /// Loads the record at `path`. Spool files are looked for in `spool_dir`, or else beside it.
 pub fn load_record(path: impl AsRef<Path>, spool_dir: Option<&Path>) -> Result<Record, FileError> {
-    structured(load_any_record(path, spool_dir)?)
+    Ok(load_any_record(path, spool_dir)?.try_into()?)
 }
 
 /// Reads a record to the end of `reader`. Spool files are looked for in `spool_dir`.
 pub fn read_record(reader: impl Read, spool_dir: Option<&Path>) -> Result<Record, FileError> {
-    structured(read_any_record(reader, spool_dir)?)
+    Ok(read_any_record(reader, spool_dir)?.try_into()?)
 }
 
 /// As [`load_record`], for a record of either mode.
@@ -76,13 +74,6 @@ pub fn read_any_record(
     Ok(AnyRecord::from_json_with_spools(&json, open)?)
 }
 
-fn structured(record: AnyRecord) -> Result<Record, FileError> {
-    match record {
-        AnyRecord::Structured(record) => Ok(record),
-        AnyRecord::Terminal(_) => Err(ReadError::Terminal.into()),
-    }
-}
-
 fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
     let open = || {
         // Non-blocking, because opening a FIFO would otherwise wait for its writer.
@@ -101,75 +92,4 @@ fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
         Some(libc::ELOOP) => "it is a symbolic link, which is never followed".into(),
         _ => format!("cannot open it in {}: {error}", dir.display()),
     })
-}
-
-fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The place for a record. Create it before the call, so that a bad path is found before anything
-/// runs. The file is private, and replaces an older one only when it is whole.
-#[derive(Debug)]
-pub struct RecordFile(Place);
-
-#[derive(Debug)]
-enum Place {
-    Staged {
-        staging: NamedTempFile,
-        path: PathBuf,
-    },
-    /// A device or a pipe, which cannot be replaced.
-    Direct(File),
-}
-
-impl RecordFile {
-    /// Makes sure that a record can be saved at `path`.
-    pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        let path = path.as_ref();
-        // Replacing the file behind /dev/stdout would destroy what has been written there.
-        let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
-        for stream in [io::stdout().as_fd(), io::stderr().as_fd()]
-            .map(|fd| fd.try_clone_to_owned())
-            .into_iter()
-            .flatten()
-        {
-            let stream = File::from(stream);
-            if path
-                .metadata()
-                .is_ok_and(|it| stream.metadata().map(identity).ok() == Some(identity(it)))
-            {
-                return Ok(Self(Place::Direct(stream)));
-            }
-        }
-        let path = match path.metadata() {
-            Ok(existing) if existing.is_file() => path.canonicalize()?,
-            Ok(_) => return Ok(Self(Place::Direct(File::options().write(true).open(path)?))),
-            Err(_) => path.into(),
-        };
-        // The staging file's name would only confuse an error.
-        let staging = NamedTempFile::new_in(directory_of(&path)).map_err(|error| error.kind())?;
-        Ok(Self(Place::Staged { staging, path }))
-    }
-
-    /// Writes a record, given by its `view()`, as one line of JSON.
-    pub fn save(self, record: View<'_>) -> io::Result<()> {
-        self.save_with(|out| record.write_json(out))
-    }
-
-    /// Writes the line of JSON that `json` gives, such as a redaction's.
-    pub fn save_with(self, json: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-        let write = |file: &File| {
-            let mut out = BufWriter::new(file);
-            json(&mut out)?;
-            out.write_all(b"\n")?;
-            out.flush()
-        };
-        match self.0 {
-            Place::Direct(file) => write(&file),
-            Place::Staged { staging, path } => {
-                write(staging.as_file())?;
-                staging.persist(path).map(drop).map_err(|failure| failure.error)
-            }
-        }
-    }
 }

@@ -1,65 +1,23 @@
-//! Writing calls to a journal, and `verbatim journal`.
+//! `verbatim journal`.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use clap::{Args, Subcommand};
-use verbatim_audit::journal::{
-    Call, CallLog, Decision, Entry, Error, Fact, Folder, History, Writer,
-};
-use verbatim_audit::{Card, page, page_name, run_page, runs_page};
-use verbatim_sync::{Command, Escaped};
+use verbatim_audit::journal::{Call, Entry, Error, Fact, Folder, History, Writer};
+use verbatim_audit::{page, page_name, run_page, runs_page};
+use verbatim_sync::Escaped;
 
-use crate::read::print;
+use super::created;
+use crate::stdio::print;
 use crate::{exit, home, units};
-
-/// The target of a local helper, in words.
-pub const HERE: &str = "this machine";
 
 /// The code of a journal that does not verify.
 const ALTERED: u8 = 1;
-
-/// A journal, open for one run: the life of a server, or one use of the command line.
-pub struct Journal {
-    writer: Arc<Writer>,
-    run_id: String,
-}
-
-impl Journal {
-    /// Creates it if need be, and then has `news` of its key.
-    pub fn open(dir: &Path, news: impl FnOnce(String)) -> anyhow::Result<Self> {
-        let open = || {
-            let (folder, is_new) = Folder::open_or_create(dir, None)?;
-            if is_new {
-                news(created(&folder.default_key()));
-            }
-            Writer::new(folder)
-        };
-        let writer =
-            open().with_context(|| format!("cannot use the journal in {}", dir.display()))?;
-        Ok(Self {
-            writer: Arc::new(writer),
-            run_id: Command::login_shell().reserve_id().replace("c_", "r_"),
-        })
-    }
-
-    pub fn attempt(&self, card: Card, decision: Decision) -> anyhow::Result<CallLog> {
-        CallLog::attempt(self.writer.clone(), &self.run_id, card, decision)
-            .context("cannot write the journal, so nothing ran")
-    }
-}
-
-fn created(key: &Path) -> String {
-    format!(
-        "created a journal; keep its reading key where writers cannot read it: {}",
-        key.display()
-    )
-}
 
 #[derive(Subcommand)]
 pub enum JournalVerb {
