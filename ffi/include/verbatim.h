@@ -449,6 +449,14 @@ int32_t verbatim_record_bytes(const verbatim_record *record,
                               uint32_t stream,
                               verbatim_bytes *bytes);
 
+// Copies a whole stream, which fails as `verbatim_record_bytes` does, into `length` bytes of new
+// memory; that must be the stream's length. Unlike `memcpy`, this leaves no spool resident
+// beside the copy. Thread-safe.
+int32_t verbatim_record_copy(const verbatim_record *record,
+                             uint32_t stream,
+                             uint8_t *destination,
+                             size_t length);
+
 // Loads the record in a file. Spool files are looked for in `spool_dir`, or beside it if that is
 // null. The record is the caller's to free. Thread-safe.
 int32_t verbatim_record_load(const char *file, const char *spool_dir, verbatim_record **record);

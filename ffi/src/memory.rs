@@ -124,6 +124,19 @@ pub unsafe fn string<'a>(start: *const c_char) -> Option<&'a [u8]> {
     (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }.to_bytes())
 }
 
+/// Filling new memory is mostly page faults, which are cheaper all at once.
+pub fn prefault(start: *mut u8, length: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: This advice changes no contents, and may be refused.
+    unsafe {
+        let into_page = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let page = start.wrapping_sub(into_page).cast();
+        libc::madvise(page, into_page + length, libc::MADV_POPULATE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (start, length);
+}
+
 pub fn path(bytes: &[u8]) -> &Path {
     OsStr::from_bytes(bytes).as_ref()
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use verbatim_core::{AnyRecord, Record};
 
 use crate::handles::{get, issue};
-use crate::memory::{path, required, slice, stream_name, string, verbatim_bytes};
+use crate::memory::{path, prefault, required, slice, stream_name, string, verbatim_bytes};
 use crate::status::{Outcome, Stop, guard};
 
 /// What happened when a command ran. It never changes, and outlives its call and its client.
@@ -178,6 +179,35 @@ pub extern "C" fn verbatim_record_bytes(
                 .into(),
         );
         Ok(())
+    })
+}
+
+/// Copies a whole stream, which fails as `verbatim_record_bytes` does, into `length` bytes of new
+/// memory; that must be the stream's length. Unlike `memcpy`, this leaves no spool resident
+/// beside the copy. Thread-safe.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn verbatim_record_copy(
+    record: *const verbatim_record,
+    stream: u32,
+    destination: *mut u8,
+    length: usize,
+) -> i32 {
+    guard(|| {
+        let record = get(record)?;
+        let stream = record.any.view().facts().stream(stream_name(stream)?);
+        if stream.bytes().map_err(Stop::outcome)?.len() != length {
+            return Err(Stop::invalid("that is not the stream's length"));
+        }
+        let mut rest = required(NonNull::new(destination))?;
+        stream.data.scan(|window| {
+            prefault(rest.as_ptr(), window.len());
+            // SAFETY: By the header's contract there is room for `length` bytes, which is all of them.
+            unsafe {
+                rest.as_ptr().copy_from_nonoverlapping(window.as_ptr(), window.len());
+                rest = rest.add(window.len());
+            }
+            Ok(())
+        })
     })
 }
 

@@ -30,6 +30,12 @@ static void a_record_lends_its_spool_and_its_views(verbatim_client *client) {
     OK(verbatim_record_stream(record, VERBATIM_STDOUT, &kept));
     assert(whole.length == 1988895 && kept.data.data == whole.data && whole.data[whole.length - 2] == '0');
 
+    uint8_t *copy = malloc(whole.length);
+    FAILS(verbatim_record_copy(record, VERBATIM_STDOUT, copy, whole.length - 1), VERBATIM_ERROR_INVALID, "length");
+    OK(verbatim_record_copy(record, VERBATIM_STDOUT, copy, whole.length));
+    assert(memcmp(copy, whole.data, whole.length) == 0);
+    free(copy);
+
     verbatim_buffer json;
     verbatim_list hits;
     OK(verbatim_record_view(record, "json", NULL, 0, &json));

@@ -159,6 +159,19 @@ def test_asyncio_needs_no_thread_for_a_call(config):
     asyncio.run(main())
 
 
+def test_tasks_can_wait_on_one_call_and_leave_it(config):
+    async def main():
+        call = verbatim_ssh.AsyncClient(config).start_local(["cat"], pipe_stdin=True)
+        leaver, *stayers = [asyncio.create_task(call.wait()) for _ in range(3)]
+        await asyncio.sleep(0.05)
+        leaver.cancel()
+        await asyncio.sleep(0.05)
+        call.close_stdin()
+        return await asyncio.wait_for(asyncio.gather(*stayers), 30)
+
+    assert [record.success for record in asyncio.run(main())] == [True, True]
+
+
 def test_cancelling_a_task_stops_its_command(config, tmp_path):
     async def main():
         line = f"echo $$ > {tmp_path}/pid; exec sleep 300"

@@ -2,6 +2,7 @@ import dataclasses
 import gc
 import json
 import pickle
+import random
 
 import pytest
 import verbatim_ssh
@@ -28,6 +29,11 @@ def test_a_record_is_typed_immutable_and_picklable(client, tmp_path):
     assert pickle.loads(pickled).stdout.bytes() == bytes(2 << 20)
     with pytest.raises(RecordError, match="spool file"):
         Record.load(tmp_path / "record.json")
+
+
+def test_a_large_stream_is_copied_exactly(client):
+    written = random.Random(1).randbytes((9 << 20) + 7)
+    assert printed(client, written).stdout.bytes() == written
 
 
 def test_a_view_outlives_its_record_and_cannot_be_written(client):

@@ -1,8 +1,6 @@
 """The asyncio client. It waits on descriptors, so a call needs no thread."""
 
 import asyncio
-import contextlib
-import os
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Self, TypeVar, Unpack
 
@@ -14,25 +12,40 @@ from ._record import Record, TerminalRecord
 T = TypeVar("T")
 
 
-async def _wait(steps: Steps, step: Step[T]) -> T:
-    # The descriptor comes first, so that the try that follows arms it.
-    with contextlib.suppress(OSError):
-        steps.descriptor(step.purpose)
-    while (status := step.attempt(0)) == PENDING:
-        try:
-            # A loop takes one reader for each descriptor, and several tasks may wait on this one.
-            descriptor = os.dup(steps.descriptor(step.purpose))
-        except OSError:
-            # There are none left, and a call that has been sent must still get its record.
-            await asyncio.sleep(0.05)
-            continue
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
-        try:
-            loop.add_reader(descriptor, ready.set)
-            await ready.wait()
-        finally:
+# A loop takes one reader for each descriptor, and several tasks may wait on it.
+_waiters: dict[tuple[asyncio.AbstractEventLoop, int], list[asyncio.Future[None]]] = {}
+
+
+def _wake(waiters: list[asyncio.Future[None]]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)
+
+
+async def _readable(descriptor: int) -> None:
+    loop = asyncio.get_running_loop()
+    waiter, waiters = loop.create_future(), _waiters.setdefault((loop, descriptor), [])
+    if not waiters:
+        loop.add_reader(descriptor, _wake, waiters)
+    waiters.append(waiter)
+    try:
+        await waiter
+    finally:
+        waiters.remove(waiter)
+        if not waiters:
+            del _waiters[loop, descriptor]
             loop.remove_reader(descriptor)
-            os.close(descriptor)
+
+
+async def _wait(steps: Steps, step: Step[T]) -> T:
+    # The descriptor comes first, so that each try arms it.
+    try:
+        descriptor = steps.descriptor(step.purpose)
+    except OSError:
+        # There are none left, and a call that has been sent must still get its record.
+        descriptor = None
+    while (status := step.attempt(0)) == PENDING:
+        await (asyncio.sleep(0.05) if descriptor is None else _readable(descriptor))
     return step.result(status)
 
 

@@ -14,6 +14,8 @@ from ._abi import ffi, lib
 if TYPE_CHECKING:
     from ._record import AnyRecord
 
+_LARGE = 1 << 20
+
 
 @dataclass(frozen=True, slots=True)
 class Tail:
@@ -41,15 +43,18 @@ class Stream:
 
     def view(self) -> memoryview:
         """The whole stream, without a copy. Raises IncompleteStream for a part of one."""
-        whole = ffi.new("verbatim_bytes *")
-        _abi.check(lib.verbatim_record_bytes(self._record._handle, self._index, whole))
-        return _abi.borrow(whole, self._record)
+        return _abi.borrow(self._whole(), self._record)
 
     def bytes(self) -> builtins.bytes:
         """The whole stream. Raises IncompleteStream for a part of one."""
-        whole = ffi.new("verbatim_bytes *")
-        _abi.check(lib.verbatim_record_bytes(self._record._handle, self._index, whole))
-        return _abi.copy(whole)
+        whole = self._whole()
+        if whole.length < _LARGE:
+            return _abi.copy(whole)
+        # Filled in place, without the GIL, before anyone else can see it.
+        copy = builtins.bytes(whole.length)
+        room = ffi.from_buffer("uint8_t[]", copy)
+        _abi.check(lib.verbatim_record_copy(self._record._handle, self._index, room, len(copy)))
+        return copy
 
     def text(self, encoding: str = "utf-8", errors: str = "strict") -> str:
         """The whole stream as text."""
@@ -135,6 +140,11 @@ class Stream:
 
     def _fact(self, name: str) -> Any:
         return self._record._facts[self._name].get(name)
+
+    def _whole(self) -> Any:
+        whole = ffi.new("verbatim_bytes *")
+        _abi.check(lib.verbatim_record_bytes(self._record._handle, self._index, whole))
+        return whole
 
     def _kept(self) -> Any:
         kept = ffi.new("verbatim_stream *")
