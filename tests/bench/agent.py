@@ -1,6 +1,7 @@
-"""Measures `verbatim mcp` from a bare client, which adds no time of its own: agent BINARY WORK"""
+"""`verbatim mcp` as a contender, behind a bare client that adds little time: agent BINARY"""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -11,45 +12,71 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-FLOOD = "yes helper-diagnostic 1>&2"
+WORK, HOST, LINE = (os.environ[it] for it in ("WORK", "HOST", "LINE"))
+COUNT, INPUT, OUTPUT = (int(os.environ[it]) for it in ("COUNT", "INPUT", "OUTPUT"))
 META = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
 }
+SETTINGS = f"""
+hosts = ["{HOST}"]
+ssh_config = "{Path.cwd()}/config"
+journal = "journal"
+terminal = true
+approval = "allow"
+commands = {{ id = "ask" }}
+"""
 
 
-def measure(server: subprocess.Popen[bytes], work: str) -> dict[str, float]:
+def seconds(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    assert action()
+    return time.perf_counter() - began
+
+
+def seen(report: Any) -> int:
+    return sum(stream["bytes_seen"] for stream in report["streams"])
+
+
+def measure(server: subprocess.Popen[bytes]) -> dict[str, float]:
     def tool(name: str, **arguments: object) -> Any:
         assert server.stdin and server.stdout
         params = {"name": name, "arguments": arguments, "_meta": META}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         server.stdin.write(json.dumps(request).encode() + b"\n")
         server.stdin.flush()
-        return json.loads(server.stdout.readline())["result"]
+        result = json.loads(server.stdout.readline())["result"]
+        return result.get("structuredContent", result)
 
-    def start(command: str) -> str:
-        return str(tool("start", host="local", command=command)["structuredContent"]["call_id"])
+    def start(name: str = "start") -> str:
+        return str(tool(name, host=HOST, command=LINE)["call_id"])
 
-    def seconds(action: Callable[[], object]) -> float:
-        began = time.perf_counter()
-        assert action()
-        return time.perf_counter() - began
+    def mean(action: Callable[[], object]) -> dict[str, float]:
+        return {"wall": statistics.mean(seconds(action) for _ in range(COUNT))}
 
-    def finishes(state: str, name: str, **arguments: object) -> float:
-        return seconds(lambda: tool(name, **arguments)["structuredContent"]["state"] == state)
+    def type_a_key(terminal: str, keys: list[str]) -> bool:
+        keys.append(tool("terminal_send", call_id=terminal, input="x")["state"])
+        while seen(tool("poll", call_id=terminal)) < len(keys):
+            pass
+        return keys[-1] == "completed"
 
-    if work == "call":
-        times = [finishes("completed", "run", host="local", command=":") for _ in range(500)]
-        return {"wall": statistics.mean(times)}
-    if work == "cancel":
-        ids = [start("sleep 60") for _ in range(20)]
-        return {
-            "wall": max(finishes("cancelled_after_dispatch", "cancel", call_id=it) for it in ids)
-        }
-    for _ in range(50):
-        start(FLOOD if work == "card" else f"yes & {FLOOD}")
-    if work == "card":
-        card = lambda: tool("run", host="local", command="id")["inputRequests"]
+    for _ in range(3):
+        tool("run", host=HOST, command="true")
+    if WORK == "run":
+        stdin = {"stdin": "x" * INPUT} if INPUT else {}
+        return mean(lambda: seen(tool("run", host=HOST, command=LINE, **stdin)) == OUTPUT)
+    if WORK == "terminal":
+        finish = lambda: tool("poll", call_id=start("terminal_start"), wait_seconds=60)
+        return mean(lambda: seen(finish()) == OUTPUT)
+    if WORK == "keys":
+        terminal, keys = start("terminal_start"), list[str]()
+        return mean(lambda: type_a_key(terminal, keys))
+    running = [start() for _ in range(COUNT)]
+    if WORK == "cancel":
+        cancel = lambda: tool("cancel", call_id=running.pop())["termination"]["exit_signal"]
+        return {"wall": max(seconds(cancel) for _ in range(COUNT))}
+    if WORK == "card":
+        card = lambda: tool("run", host=HOST, command="id")["inputRequests"]
         return {"wall": sorted(seconds(card) for _ in range(60))[56]}
     time.sleep(10)
     peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
@@ -57,15 +84,14 @@ def measure(server: subprocess.Popen[bytes], work: str) -> dict[str, float]:
 
 
 def main() -> None:
-    binary, work = sys.argv[1:]
     # In memory, a sync of the journal costs nothing.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if work == "call" else None) as home:
+    on_disk = WORK in ("cancel", "card", "floods")
+    with tempfile.TemporaryDirectory(dir=None if on_disk else "/dev/shm") as home:
         config = Path(home, "mcp.toml")
-        rules = 'approval = "allow"\ncommands = { id = "ask" }'
-        config.write_text(f'hosts = ["local"]\njournal = "journal"\n{rules}')
+        config.write_text(SETTINGS)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([binary, "mcp", "--config", config], **pipes) as server:  # type: ignore[call-overload]
-            print(json.dumps(measure(server, work)))
+        with subprocess.Popen([sys.argv[1], "mcp", "--config", config], **pipes) as server:  # type: ignore[call-overload]
+            print(json.dumps(measure(server)))
 
 
 main()

@@ -1,125 +1,179 @@
 """The Python contenders. harness.py describes what a contender does."""
 
 import asyncio
+import base64
+import inspect
 import json
 import os
+import socket
 import subprocess
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
 
-LAB = os.environ["VERBATIM_LAB"]
-WIDE = 32 << 20
+NAME, WORK, HOST, LINE = (os.environ[it] for it in ("NAME", "WORK", "HOST", "LINE"))
+PORT, COUNT, OUTPUT = (int(os.environ[it]) for it in ("PORT", "COUNT", "OUTPUT"))
+INPUT = bytes(int(os.environ["INPUT"]))
+WINDOW = 32 << 20 if NAME.endswith("wide") else None
+OPTIONS: Any = {"stdout_head": 0, "stderr_head": 0} if OUTPUT > 1 << 20 else {}
 
-Runner = Callable[[str], int]
-"""Runs a line, and returns how many bytes it wrote."""
+Operation = Callable[[], int] | Callable[[], Awaitable[int]]
+"""Returns how many bytes of output it saw."""
 
 
-def verbatim(port: int, name: str) -> Runner:
+def seen(record: Any) -> int:
+    if OUTPUT > 1 << 20:
+        return int(record.stdout.bytes_seen + record.stderr.bytes_seen)
+    return len(record.stdout.bytes()) + len(record.stderr.bytes())
+
+
+async def blocking() -> Operation:
     import verbatim_ssh
 
-    loop = asyncio.new_event_loop()
-    client = verbatim_ssh.Client(f"{LAB}/config", option=f"Port={port}")
-    aio = verbatim_ssh.AsyncClient(f"{LAB}/config", option=f"Port={port}")
-
-    def run(line: str) -> int:
-        if not line:
-            # A deadline that has already passed: the whole way through the binding, and no more.
-            return client.run("bench", "true", timeout=0).success
-        if line.startswith("head"):
-            return client.run("bench", line, stdout_head=0).stdout.bytes_seen or 0
-        if name == "asyncio":
-            return len(loop.run_until_complete(aio.run("bench", line)).stdout.bytes())
-        return len(client.run("bench", line).stdout.bytes())
-
-    return run
+    client = verbatim_ssh.Client("config")
+    for _ in range(3):
+        client.run(HOST, "true")
+    terminal: Any = WORK == "keys" and client.terminal(HOST, LINE)
+    return {
+        "run": lambda: seen(client.run(HOST, LINE, input=INPUT or None, **OPTIONS)),
+        "terminal": lambda: client.terminal(HOST, LINE, **OPTIONS).wait().terminal.bytes_seen or 0,
+        "keys": lambda: terminal.send("x") or len(terminal.wait_for("x")),
+        "load": lambda: seen(verbatim_ssh.Record.load(LINE)),
+        "unsent": lambda: client.run(HOST, LINE, timeout=0).success,
+        "view()": lambda: len(client.run_local(LINE.split()).stdout.view()),
+        "bytes()": lambda: len(client.run_local(LINE.split()).stdout.bytes()),
+    }[WORK]
 
 
-def with_asyncssh(port: int, name: str) -> Runner:
+async def not_blocking() -> Operation:
+    import verbatim_ssh
+
+    client = verbatim_ssh.AsyncClient("config")
+    for _ in range(3):
+        await client.run(HOST, "true")
+    typed_into = client.terminal(HOST, LINE) if WORK == "keys" else None
+
+    async def once() -> int:
+        if typed_into:
+            await typed_into.send("x")
+            return len(await typed_into.wait_for("x"))
+        if WORK == "terminal":
+            return (await client.terminal(HOST, LINE, **OPTIONS).wait()).terminal.bytes_seen or 0
+        return seen(await client.run(HOST, LINE, input=INPUT or None, **OPTIONS))
+
+    return once
+
+
+async def with_asyncssh() -> Operation:
     import asyncssh
 
-    async def connect() -> asyncssh.SSHClientConnection:
-        return await asyncssh.connect("bench", port, config=f"{LAB}/config", known_hosts=None)
+    link = await asyncssh.connect(HOST, config="config", known_hosts=None)
+    for _ in range(3):
+        await link.run("true")
+    options: Any = {"encoding": None, "stderr": asyncssh.STDOUT}
+    options |= {"window": WINDOW} if WINDOW else {}
+    options |= {"term_type": "xterm"} if WORK != "run" else {}
+    typed_into = await link.create_process(LINE, **options) if WORK == "keys" else None
 
-    loop = asyncio.new_event_loop()
-    connection = loop.run_until_complete(connect())
-    window = {"window": WIDE} if name.endswith("wide") else {}
-
-    async def run(line: str) -> int:
-        process, count = await connection.create_process(line, encoding=None, **window), 0
+    async def once() -> int:
+        if typed_into:
+            typed_into.stdin.write(b"x")
+            return len(await typed_into.stdout.read(1))
+        process, count = await link.create_process(LINE, **options), 0
+        # Its send buffer is slow to take one large write.
+        for start in range(0, len(INPUT), 64 << 10):
+            process.stdin.write(INPUT[start : start + (64 << 10)])
+            await process.stdin.drain()
+        if INPUT:
+            process.stdin.write_eof()
         while data := await process.stdout.read(1 << 20):
             count += len(data)
         await process.wait()
         return count
 
-    return lambda line: loop.run_until_complete(run(line))
+    return once
 
 
-def with_paramiko(port: int, name: str) -> Runner:
-    import socket
-
+async def with_paramiko() -> Operation:
     import paramiko
 
-    link = socket.create_connection(("127.0.0.1", port))
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    transport = paramiko.Transport(link)
-    transport.connect(username="lab", pkey=paramiko.PKey.from_path(f"{LAB}/id"))
+    def log_in(link: Any) -> paramiko.Transport:
+        transport = paramiko.Transport(link)
+        transport.connect(username="lab", pkey=paramiko.PKey.from_path("id"))
+        return transport
 
-    def run(line: str) -> int:
-        with transport.open_session(WIDE if name.endswith("wide") else None) as channel:
-            channel.exec_command(line)
+    link = socket.create_connection(("127.0.0.1", PORT))
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    transport = log_in(link)
+    if HOST.endswith("jumped"):
+        transport = log_in(transport.open_channel("direct-tcpip", ("127.0.0.1", PORT), ("", 0)))
+
+    def start(line: str) -> paramiko.Channel:
+        channel = transport.open_session(WINDOW)
+        channel.set_combine_stderr(True)
+        if WORK != "run":
+            channel.get_pty()
+        channel.exec_command(line)
+        return channel
+
+    def once() -> int:
+        with start(LINE) as channel:
+            for at in range(0, len(INPUT), 64 << 10):
+                channel.sendall(INPUT[at : at + (64 << 10)])
+            if INPUT:
+                channel.shutdown_write()
             count = sum(map(len, iter(lambda: channel.recv(1 << 20), b"")))
             channel.recv_exit_status()
             return count
 
-    return run
+    for _ in range(3):
+        start("true").recv_exit_status()
+    typed_into = start(LINE) if WORK == "keys" else None
+    return (lambda: typed_into.send(b"x") and len(typed_into.recv(1))) if typed_into else once
 
 
-def capture(name: str, size: int) -> Callable[[], bool]:
-    import verbatim_ssh
-
-    argv, client = ["head", "-c", str(size), "/dev/zero"], verbatim_ssh.Client()
-    if name == "subprocess.run":
-        return lambda: len(subprocess.run(argv, capture_output=True, check=True).stdout) == size
-    if name.endswith("bytes()"):
-        return lambda: len(client.run_local(argv).stdout.bytes()) == size
-    return lambda: len(client.run_local(argv).stdout.view()) == size
+def with_json() -> int:
+    record = json.loads(Path(LINE).read_bytes())
+    return sum(len(base64.b64decode(record[name]["data"])) for name in ("stdout", "stderr"))
 
 
-def fleet(count: int, port: int) -> Callable[[], bool]:
+def with_subprocess() -> int:
+    return len(subprocess.run(LINE.split(), capture_output=True, check=True).stdout)
+
+
+async def with_parallel_ssh() -> Operation:
     from pssh.clients import ParallelSSHClient
 
-    def run() -> bool:
-        client = ParallelSSHClient(
-            ["127.0.0.1"] * count, "lab", port=port, pkey=f"{LAB}/id", pool_size=32
-        )
-        return all(list(host.stdout) == ["hi"] for host in client.run_command("echo hi"))
+    def once() -> int:
+        hosts = ["127.0.0.1"] * OUTPUT
+        client = ParallelSSHClient(hosts, "lab", port=PORT, pkey="id", pool_size=32)
+        return sum(list(host.stdout) == ["hi"] for host in client.run_command(LINE))
 
-    return run
-
-
-def operation(name: str, work: str, amount: int, port: int) -> tuple[Callable[[], bool], int]:
-    """What to time, which says whether it worked, and how often."""
-    if work == "capture":
-        return capture(name, amount), 1
-    if work == "fleet":
-        return fleet(amount, port), 1
-    peers = {"asyncssh": with_asyncssh, "paramiko": with_paramiko}
-    run = peers.get(name.split()[0], verbatim)(port, name)
-    for _ in range(3):
-        run("echo hi")
-    if work == "download":
-        return lambda: run(f"head -c {amount} /dev/zero") == amount, 1
-    return (lambda: run("") == 0) if work == "nothing" else (lambda: run("echo hi") == 3), amount
+    return once
 
 
-def main() -> None:
-    once, count = operation(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+async def main() -> None:
+    name = NAME.removesuffix(" wide")
+    connecting = {
+        "asyncio": not_blocking,
+        "asyncssh": with_asyncssh,
+        "paramiko": with_paramiko,
+        "parallel-ssh": with_parallel_ssh,
+    }
+    plain = {"Python's json": with_json, "subprocess.run": with_subprocess}
+    once: Any = plain.get(name) or await connecting.get(name, blocking)()
+    waits = inspect.iscoroutinefunction(once)
+
+    async def repeat(count: int) -> None:
+        for _ in range(count):
+            assert (await once() if waits else once()) == OUTPUT
+
+    await repeat(WORK == "keys")
     wall, cpu = time.perf_counter(), time.process_time()
-    assert all(once() for _ in range(count))
+    await repeat(COUNT)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(json.dumps({"wall": wall / count, "cpu": cpu / count}))
+    print(json.dumps({"wall": wall / COUNT, "cpu": cpu / COUNT}))
 
 
-if __name__ == "__main__":
-    main()
+asyncio.run(main())

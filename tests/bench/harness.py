@@ -1,8 +1,9 @@
 """Runs contenders in turn, round after round, and compares their medians.
 
-A contender is a program. Given NAME WORK AMOUNT PORT, it connects to that port of the lab, warms up
-with three commands, does the work, and prints what it measured as JSON, such as the `wall` and
-`cpu` seconds of one operation. Any other program is simply timed.
+A contender is a program that runs in the lab's directory. Its NAME, the PORT of its host and the
+fields of a Job are in its environment. It connects, warms up with three commands, does the work,
+and prints what it measured as JSON, such as the `wall` and `cpu` seconds of one operation. Any other
+program is simply timed.
 """
 
 import json
@@ -11,7 +12,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 LAB = Path(os.environ["VERBATIM_LAB"])
@@ -25,8 +26,23 @@ def port(alias: str) -> str:
     return next(line.split()[1] for line in settings.splitlines() if line.startswith("port "))
 
 
-def reporting(*argv: object) -> Contender:
-    return lambda: json.loads(subprocess.check_output(list(map(str, argv)), cwd=LAB))
+@dataclass
+class Job:
+    work: str
+    """`run` a line, do so in a `terminal`, type `keys` at it and await each echo, `load` the record
+    that it names, or something that only one contender does."""
+    line: str = ""
+    count: int = 1
+    output: int = 0
+    """The bytes that one operation must see. Past 1 MiB they are counted and not kept."""
+    input: int = 0
+    host: str = "openssh"
+
+
+def reporting(name: str, job: Job, *argv: object) -> Contender:
+    fields = asdict(job) | {"name": name, "port": port(job.host)}
+    env = os.environ | {field.upper(): str(value) for field, value in fields.items()}
+    return lambda: json.loads(subprocess.check_output(list(map(str, argv)), cwd=LAB, env=env))
 
 
 def timed(line: str, repeats: int = 1) -> Contender:
@@ -63,24 +79,24 @@ def show(value: float, measure: str) -> str:
     return f"{value / scale:.3g} {unit}"
 
 
-def run(row: Row) -> None:
-    """Prints one line of a Markdown table for each measure."""
+def run(row: Row, columns: Sequence[str]) -> None:
+    """Prints a line of a Markdown table for each measure. Without `columns`, ours share a cell."""
     subprocess.run(["bash", "-ec", row.prepare], cwd=LAB, check=True, stdout=subprocess.DEVNULL)
     contenders = {**row.ours, **row.peers}
     rounds = [{name: it() for name, it in contenders.items()} for _ in range(row.rounds)]
     for measure in row.measures:
-        values = {
-            name: [samples[name][measure] for samples in rounds]
-            for name in contenders
-            if measure in rounds[0][name]
-        }
+        values = {name: [samples[name][measure] for samples in rounds] for name in contenders}
         medians = {name: statistics.median(it) for name, it in values.items()}
-        best = min((medians[name] for name in row.peers if name in medians), default=None)
-        cells: list[list[str]] = [[], []]
+        peers = sorted(row.peers, key=medians.__getitem__)
+        cells = {}
         for name, median in medians.items():
             spread = (max(values[name]) - min(values[name])) / 2 / (median or 1)
-            ratio = f" (**{median / best:.2f}×**)" if best and name in row.ours else ""
-            cells[name in row.peers].append(f"{name} {show(median, measure)} ±{spread:.0%}{ratio}")
+            cells[name] = show(median, measure) + f" ±{spread:.0%}" * (row.rounds > 1)
+            if peers and name in row.ours:
+                cells[name] = f"**{median / medians[peers[0]]:.2f}×** {cells[name]}"
+        ours, theirs = (
+            "<br>".join(f"{it} {cells[it]}" for it in side) for side in (row.ours, peers)
+        )
         title = row.name if measure == "wall" else f"{row.name}: {measure}"
-        ours, peers = ("<br>".join(cell) for cell in cells)
-        print(f"| {title} | {ours} | {peers} | {row.target} |", flush=True)
+        own = [cells.get(name, "") for name in columns] or [ours]
+        print("|", " | ".join([title, *own, theirs, row.target]), "|", flush=True)

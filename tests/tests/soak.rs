@@ -1,11 +1,12 @@
 //! Many calls through every kind of fault, checked against a tally that the commands keep themselves.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::fs::{read_to_string, remove_file};
 use std::path::Path;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use verbatim_sync::{Amounts, Budget, Command, Kind, Options, Record, StreamName};
+use verbatim_sync::{Amounts, Budget, Command, CutBy, Kind, Options, Record, StreamName};
 use verbatim_tests::frontend::{Call, Client, Frontend, LOCAL};
 use verbatim_tests::lab::{Lab, Link};
 use verbatim_tests::{Dice, on_both_frontends, usage};
@@ -65,29 +66,41 @@ impl Planned {
 struct Claims {
     unsent: Vec<u64>,
     exited: Vec<u64>,
+    cut_by_disk: u64,
     endings: BTreeMap<String, u64>,
 }
 
 fn soak(
     client: &Client,
-    tally: &Path,
+    lab: &Path,
     numbers: std::ops::Range<u64>,
     dice: &mut Dice,
     claims: &mut Claims,
 ) {
     let mut flying: VecDeque<(Planned, Call)> = VecDeque::new();
     for number in numbers.clone() {
-        let host = ["steady", "faulty", "faulty", LOCAL][dice.roll(4) as usize];
+        let host = ["steady", "faulty", "faulty", "restarting", LOCAL][dice.roll(5) as usize];
         let lines = [(); 2].map(|()| match dice.roll(400) {
             0 => FLOOD,
             1..40 => dice.roll(5000),
             _ => 0,
         });
         let planned = Planned { number, lines };
-        let kills_server = host == "faulty" && dice.roll(500) == 0;
-        let line = planned.line(tally, if kills_server { "kill -KILL $PPID; " } else { "" });
+        let mischief = match host {
+            "faulty" if dice.roll(500) == 0 => "kill -KILL $PPID; ".into(),
+            "restarting" if dice.roll(60) == 0 => {
+                format!(": > {}; sleep 0.2; ", lab.join("work/restart").display())
+            }
+            _ => String::new(),
+        };
+        let line = planned.line(&lab.join("work/tally"), &mischief);
         let mut command =
             if host == LOCAL { Command::argv(["sh", "-c", &line]) } else { Command::shell(line) };
+        if let Ok(spools) = lab.join("disk").read_dir() {
+            command.spool_dir(lab.join("disk"));
+            // Room for about one flood, until the disk is cleared again.
+            spools.filter(|_| number % 500 == 0).for_each(|it| _ = remove_file(it.unwrap().path()));
+        }
         flying.push_back((planned, client.start(host, command.grace(Duration::from_millis(200)))));
 
         let victim = dice.roll(flying.len() as u64) as usize;
@@ -102,6 +115,7 @@ fn soak(
             planned.check(&record);
             claims.unsent.extend(record.retry_safe().then_some(planned.number));
             claims.exited.extend((record.termination.kind == Kind::Exit).then_some(planned.number));
+            claims.cut_by_disk += u64::from(record.stdout.cut_by == Some(CutBy::Disk));
             let cause = record.transport_error.as_ref().map_or("", |error| &error.code);
             *claims.endings.entry(format!("{} {cause}", record.termination.kind)).or_default() += 1;
         }
@@ -111,7 +125,12 @@ fn soak(
 fn no_record_lies(frontend: Frontend) {
     let (calls, seed) =
         (setting("VERBATIM_SOAK_CALLS", 2000) / 2, setting("VERBATIM_SOAK_SEED", 1));
+    let disk_size = setting("VERBATIM_SOAK_DISK", 0);
     let servers = |lab: &Lab| {
+        if disk_size > 0 {
+            lab.small_disk(disk_size);
+        }
+        lab.restarting_openssh("restarting");
         let relay = lab.relay(lab.openssh("steady", "RekeyLimit 256K"), Link::faulty(seed));
         lab.host(
             "faulty",
@@ -123,27 +142,34 @@ fn no_record_lies(frontend: Frontend) {
         let (tally, mut dice, mut claims) = (lab.join("work/tally"), Dice(seed), Claims::default());
         let limit = |what, to| setrlimit(what, Rlimit { current: to, ..getrlimit(what) }).unwrap();
         let warm = frontend.client(Options::new().ssh_config(lab.join("config")));
-        soak(&warm, &tally, 1..calls / 5, &mut dice, &mut claims);
+        soak(&warm, lab, 1..calls / 5, &mut dice, &mut claims);
         warm.close();
+        assert!(disk_size == 0 || claims.cut_by_disk > 0, "the disk never filled");
         std::thread::sleep(Duration::from_secs(2));
         let (before, descriptors) = (usage::held(), getrlimit(Resource::Nofile).current);
 
         limit(Resource::Fsize, Some((2 << 20).max(calls * 16)));
-        soak(client, &tally, calls / 5..calls * 9 / 10, &mut dice, &mut claims);
+        soak(client, lab, calls / 5..calls * 9 / 10, &mut dice, &mut claims);
         limit(Resource::Nofile, Some(before[1] as u64 + 24));
-        soak(client, &tally, calls * 9 / 10..calls + 1, &mut dice, &mut claims);
+        soak(client, lab, calls * 9 / 10..calls + 1, &mut dice, &mut claims);
         limit(Resource::Nofile, descriptors);
         client.close();
         usage::returns_to(before);
         assert_eq!(Budget::process().used(), Amounts { memory: 0, spool: 0 });
 
         let mut marks = HashSet::new();
-        for mark in std::fs::read_to_string(&tally).unwrap().lines() {
+        for mark in read_to_string(&tally).unwrap().lines() {
             assert!(marks.insert(mark.to_owned()), "call {mark} ran twice");
         }
         assert_eq!(claims.unsent.iter().find(|it| marks.contains(&format!("{it}"))), None);
         assert_eq!(claims.exited.iter().find(|it| !marks.contains(&format!("-{it}"))), None);
-        println!("{:#?}", claims.endings);
+        let restarts =
+            read_to_string(lab.join("restarting.log")).unwrap().matches("listening").count() - 1;
+        println!(
+            "{restarts} restarts, {} cut by the disk, {:#?}",
+            claims.cut_by_disk, claims.endings
+        );
+        assert!(restarts > 0);
         assert!(claims.exited.len() as u64 > calls / 2 && claims.endings.len() > 3);
     });
 }

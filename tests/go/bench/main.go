@@ -1,14 +1,17 @@
-// Verbatim's Go binding and x/crypto/ssh as contenders. ../../bench/harness.py describes what a
-// contender does.
+// Verbatim's Go binding, x/crypto/ssh and encoding/json as contenders. ../../bench/harness.py
+// describes what a contender does.
 package main
 
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
-	"io"
+	"net"
 	"os"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,43 +26,109 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type counter int
+func number(name string) int { return must(strconv.Atoi(os.Getenv(name))) }
+
+var (
+	work, host, line = os.Getenv("WORK"), os.Getenv("HOST"), os.Getenv("LINE")
+	input, output    = make([]byte, number("INPUT")), number("OUTPUT")
+	ctx              = context.Background()
+)
+
+// An operation returns how many bytes of output it saw.
+type operation func() int
+
+type counter struct{ atomic.Int64 }
 
 func (c *counter) Write(data []byte) (int, error) {
-	*c += counter(len(data))
+	c.Add(int64(len(data)))
 	return len(data), nil
 }
 
-// A runner returns how many bytes a line wrote.
-type runner func(line string, input io.Reader) int
-
-func peer(lab, port string) runner {
-	key := must(ssh.ParsePrivateKey(must(os.ReadFile(lab + "/id"))))
+func logIn(link net.Conn) *ssh.Client {
+	key := must(ssh.ParsePrivateKey(must(os.ReadFile("id"))))
 	config := ssh.ClientConfig{User: "lab", Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()}
-	client := must(ssh.Dial("tcp", "127.0.0.1:"+port, &config))
-	return func(line string, input io.Reader) int {
-		session, count := must(client.NewSession()), counter(0)
+	// Dropbear offers RSA even when it has no such key.
+	config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519}
+	connection, channels, requests, err := ssh.NewClientConn(link, "lab", &config)
+	return ssh.NewClient(must(connection, err), channels, requests)
+}
+
+func peer() operation {
+	address := "127.0.0.1:" + os.Getenv("PORT")
+	client := logIn(must(net.Dial("tcp", address)))
+	if strings.HasSuffix(host, "jumped") {
+		client = logIn(must(client.Dial("tcp", address)))
+	}
+	for range 3 {
+		must(0, must(client.NewSession()).Run("true"))
+	}
+	open := func() *ssh.Session {
+		session := must(client.NewSession())
+		if work != "run" {
+			must(0, session.RequestPty("xterm", 24, 80, nil))
+		}
+		return session
+	}
+	if work == "keys" {
+		session := open()
+		keyboard, screen := must(session.StdinPipe()), must(session.StdoutPipe())
+		must(0, session.Start(line))
+		return func() int {
+			must(keyboard.Write([]byte("x")))
+			return must(screen.Read(make([]byte, 1)))
+		}
+	}
+	return func() int {
+		session, count := open(), &counter{}
 		defer session.Close()
-		session.Stdin, session.Stdout = input, &count
+		session.Stdin, session.Stdout, session.Stderr = bytes.NewReader(input), count, count
 		must(0, session.Run(line))
-		return int(count)
+		return int(count.Load())
 	}
 }
 
-func ours(lab, port string) runner {
-	client := must(verbatim.NewClient(verbatim.SSHConfig(lab+"/config"), verbatim.SSHOption("Port="+port)))
-	return func(line string, input io.Reader) int {
-		options := []verbatim.Option{verbatim.StdoutLimit(64, 0)}
-		if input != nil {
-			options = append(options, verbatim.Stdin(input))
+func decode() int {
+	var record struct{ Stdout, Stderr struct{ Data []byte } }
+	must(0, json.Unmarshal(must(os.ReadFile(line)), &record))
+	return len(record.Stdout.Data) + len(record.Stderr.Data)
+}
+
+func seen(record *verbatim.Record, err error) int {
+	defer must(record, err).Close()
+	return int(*record.Stdout.BytesSeen + *record.Stderr.BytesSeen)
+}
+
+func ours() operation {
+	client, options := must(verbatim.NewClient(verbatim.SSHConfig("config"))), []verbatim.Option{}
+	for range 3 {
+		seen(client.Run(ctx, host, "true"))
+	}
+	if output > 1<<20 {
+		options = append(options, verbatim.StdoutLimit(0, 0), verbatim.StderrLimit(0, 0))
+	}
+	switch work {
+	case "load":
+		return func() int { return seen(verbatim.Load(line, "")) }
+	case "unsent":
+		options = append(options, verbatim.Timeout(0))
+	case "terminal":
+		return func() int {
+			record := must(must(client.Terminal(ctx, host, line, options...)).Wait())
+			defer record.Close()
+			return int(*record.Terminal.BytesSeen)
 		}
-		// A deadline that has already passed: the whole way through the binding, and nothing else.
-		if line == "" {
-			line, options = "true", append(options, verbatim.Timeout(0))
+	case "keys":
+		terminal := must(client.Terminal(ctx, host, line))
+		return func() int {
+			must(terminal.Write([]byte("x")))
+			return len(must(terminal.WaitFor(ctx, "x")))
 		}
-		record := must(client.Run(context.Background(), "bench", line, options...))
-		defer record.Close()
-		return int(*record.Stdout.BytesSeen)
+	}
+	return func() int {
+		if len(input) > 0 {
+			return seen(client.Run(ctx, host, line, append(options, verbatim.Stdin(bytes.NewReader(input)))...))
+		}
+		return seen(client.Run(ctx, host, line, options...))
 	}
 }
 
@@ -70,23 +139,19 @@ func cpu() time.Duration {
 }
 
 func main() {
-	name, work, amount := os.Args[1], os.Args[2], must(strconv.Atoi(os.Args[3]))
-	run := map[string]func(lab, port string) runner{"go": ours, "x/crypto": peer}[name](os.Getenv("VERBATIM_LAB"), os.Args[4])
-	for range 3 {
-		run("echo hi", nil)
+	once, count := operation(decode), number("COUNT")
+	switch os.Getenv("NAME") {
+	case "Go":
+		once = ours()
+	case "x/crypto":
+		once = peer()
 	}
-	line, input, expected, count := "echo hi", io.Reader(nil), 3, amount
-	switch work {
-	case "nothing":
-		line, expected = "", 0
-	case "download":
-		line, expected, count = fmt.Sprintf("head -c %d /dev/zero", amount), amount, 1
-	case "upload":
-		line, input, expected, count = "wc -c", bytes.NewReader(make([]byte, amount)), len(os.Args[3])+1, 1
+	if work == "keys" {
+		once()
 	}
 	began, used := time.Now(), cpu()
 	for range count {
-		if run(line, input) != expected {
+		if once() != output {
 			panic("wrong output")
 		}
 	}

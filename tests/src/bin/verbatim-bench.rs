@@ -1,66 +1,66 @@
 //! The Rust contenders of the benchmark. `bench/harness.py` describes what a contender does.
 
+use std::fmt::Debug;
+use std::fs::File;
 use std::hint::black_box;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 use verbatim_audit::State;
 use verbatim_audit::journal::{Entry, Fact, Folder, Writer};
-use verbatim_core::view::Pattern;
+use verbatim_core::view::{Pattern, Verdict, View};
 use verbatim_core::{Message, Policy, Recorder};
-use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
+use verbatim_sync::{Command, Limit, Options, Pty, StreamName, load_record};
 use verbatim_tests::frontend::{Call, Frontend, LOCAL};
 use verbatim_tests::usage;
 
-fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [name, work, amount, port] = &arguments[..] else {
-        panic!("usage: verbatim-bench NAME WORK AMOUNT PORT")
-    };
-    let amount: usize = amount.parse().unwrap();
-    let frontend = if name == "async" { Frontend::Async } else { Frontend::Blocking };
-    let config = std::path::Path::new(&std::env::var("VERBATIM_LAB").unwrap()).join("config");
-    let client = frontend.client(Options::new().ssh_config(config));
-    let host = Destination::new("bench").port(port.parse().unwrap());
-    let echo = || assert_eq!(client.run(&host, "echo hi").stdout.bytes().unwrap(), b"hi\n");
-    (0..3).for_each(|_| echo());
+const PATIENCE: Duration = Duration::from_secs(30);
 
+fn job<T: FromStr<Err: Debug>>(name: &str) -> T {
+    std::env::var(name).unwrap().parse().unwrap()
+}
+
+fn main() {
+    let [name, work, host, line] = ["NAME", "WORK", "HOST", "LINE"].map(job::<String>);
+    let [count, input, output] = ["COUNT", "INPUT", "OUTPUT"].map(job::<usize>);
+    let frontend = if name == "async" { Frontend::Async } else { Frontend::Blocking };
+    let (client, host) = (frontend.client(Options::new().ssh_config("config")), &*host);
+    (0..3).for_each(|_| assert!(client.run(host, Command::new("true")).success()));
+
+    let mut command = if host == LOCAL { Command::argv(line.split(' ')) } else { (&*line).into() };
+    command.input(vec![0; input]);
+    for stream in StreamName::BOTH.into_iter().filter(|_| output > 1 << 20) {
+        command.limit(stream, Limit::new(0, 0));
+    }
+    let check = |record: View<'_>| {
+        let seen = record.streams().map(|(_, stream)| stream.bytes_seen.unwrap());
+        assert_eq!((record.verdict(), seen.sum()), (Verdict::Succeeded, output as u64));
+    };
     match work.as_str() {
-        "echo" => time(amount, || (0..amount).for_each(|_| echo())),
-        "download" => time(1, || {
-            let mut command = Command::shell(format!("head -c {amount} /dev/zero"));
-            let record = client.run(&host, command.limit(StreamName::Stdout, Limit::new(0, 0)));
-            assert_eq!(record.stdout.bytes_seen, Some(amount as u64));
-        }),
-        "upload" => {
-            let mut command = Command::shell("wc -c");
-            command.input(vec![0; amount]);
-            time(1, || {
-                assert_eq!(
-                    client.run(&host, command).stdout.text().unwrap().trim(),
-                    amount.to_string()
-                )
-            });
+        "run" => repeat(count, || check(client.run(host, &command).view())),
+        "terminal" => {
+            repeat(count, || check(client.terminal(host, &command, Pty::default()).wait().view()));
         }
-        "spawn" => time(amount, || {
-            (0..amount).for_each(|_| assert!(client.run(LOCAL, Command::new("true")).success()))
-        }),
-        "shell" => time(amount, || {
-            (0..amount).for_each(|_| {
-                assert!(client.run(LOCAL, Command::argv(["sh", "-c", ":"])).success())
-            })
-        }),
-        "journal" => time(amount, || {
+        "keys" => {
+            let terminal = client.terminal(host, command, Pty::default());
+            let key =
+                || terminal.send("x").and_then(|()| terminal.wait_for("x", PATIENCE)).unwrap();
+            key();
+            repeat(count, key);
+        }
+        "load" => repeat(count, || check(load_record(&line, None).unwrap().view())),
+        "journal" => time(count, || {
             let folder = Folder::open_or_create("long".as_ref(), None).unwrap().0;
             let (writer, reason) = (Writer::new(folder).unwrap(), Some("x".repeat(1000)));
             let outcome =
                 Fact::Outcome { state: State::Completed, reason, streams: vec![], record: None };
             let batch = vec![Entry::new("r_1", "c_1", outcome); 1000];
-            (0..amount / 1000).for_each(|_| writer.append(&batch).unwrap());
+            (0..count / 1000).for_each(|_| writer.append(&batch).unwrap());
         }),
-        "core" => time(amount, || {
+        "core" => time(count, || {
             let mut recorder = Recorder::new(Policy::default());
-            for index in 0..amount {
+            for index in 0..count {
                 // Every third message starts an event, and stderr soon overflows into its ring.
                 let stream = if index % 6 < 3 { StreamName::Stdout } else { StreamName::Stderr };
                 recorder.handle(
@@ -72,19 +72,18 @@ fn main() {
             black_box(recorder);
         }),
         // A deadline that has already passed: the whole way through the library, and nothing else.
-        "nothing" => time(amount, || {
-            let unsent = || client.run(&host, Command::shell("true").timeout(Duration::ZERO));
-            (0..amount).for_each(|_| assert!(unsent().retry_safe()));
-        }),
-        "search" | "export" | "excerpt" => view(work, amount),
+        "unsent" => {
+            command.timeout(Duration::ZERO);
+            repeat(count, || assert!(client.run(host, &command).retry_safe()));
+        }
+        "search" | "export" | "excerpt" => view(&work, &line, output),
         "quiet" => {
             let memory = || usage::status(std::process::id(), "VmRSS");
             let before = memory();
-            let calls: Vec<_> =
-                (0..amount).map(|_| client.start(&host, "exec sleep 300")).collect();
+            let calls: Vec<_> = (0..count).map(|_| client.start(host, &command)).collect();
             calls.iter().for_each(Call::until_started);
             let (bytes, threads) =
-                ((memory() - before) / amount as u64, usage::status(std::process::id(), "Threads"));
+                ((memory() - before) / count as u64, usage::status(std::process::id(), "Threads"));
             println!(r#"{{"bytes": {bytes}, "threads": {threads}}}"#);
         }
         _ => panic!("no work is called {work}"),
@@ -92,25 +91,26 @@ fn main() {
     client.close();
 }
 
-/// Reads `big.json`, whose stdout is a spool of 1 GiB.
-fn view(work: &str, amount: usize) {
-    let mut record = verbatim_sync::load_record("big.json", None).unwrap();
-    match work {
-        "search" => time(1, || {
-            assert_eq!(record.view().search(&Pattern::regex(r"needle\d").unwrap()).count(), 0)
-        }),
-        "export" => time(1, || {
-            record.view().write_inline_json(std::fs::File::create("/dev/null").unwrap()).unwrap()
-        }),
-        _ => {
-            if amount < record.stdout.data.len() {
-                record.stdout.data = record.stdout.data[..amount].to_vec().into();
-            }
-            time(1000, || {
-                (0..1000).for_each(|_| drop(black_box(record.view().excerpt(Default::default()))))
-            });
-        }
+/// Times a view of the record at `path`, as if its stdout had only `size` bytes.
+fn view(work: &str, path: &str, size: usize) {
+    let mut record = load_record(path, None).unwrap();
+    if size < record.stdout.data.len() {
+        record.stdout.data = record.stdout.data[..size].to_vec().into();
     }
+    let view = record.view();
+    match work {
+        "search" => {
+            repeat(1, || assert_eq!(view.search(&Pattern::regex(r"needle\d").unwrap()).count(), 0));
+        }
+        "export" => {
+            repeat(1, || view.write_inline_json(File::create("/dev/null").unwrap()).unwrap())
+        }
+        _ => repeat(1000, || view.excerpt(Default::default())),
+    }
+}
+
+fn repeat<T>(count: usize, mut once: impl FnMut() -> T) {
+    time(count, || (0..count).for_each(|_| drop(black_box(once()))));
 }
 
 fn time(count: usize, work: impl FnOnce()) {

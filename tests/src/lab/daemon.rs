@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use super::Lab;
 use crate::eventually;
@@ -11,6 +12,8 @@ use crate::eventually;
 /// Runs its arguments until stdin ends, so that a server cannot outlive a test that is killed.
 const WATCHER: &str =
     r#"exec 3<&0; "$@" 3<&- & server=$!; { read -r _ <&3; kill $server; } & wait $server"#;
+
+const DOWNTIME: Duration = Duration::from_millis(100);
 
 /// The user and group that the servers run as.
 fn owner() -> (u32, u32) {
@@ -31,6 +34,7 @@ pub(super) fn prepare_account(lab: &Lab) {
 
 pub(super) struct Daemon {
     pub port: u16,
+    command: Command,
     watcher: Child,
 }
 
@@ -78,14 +82,44 @@ impl Daemon {
         })
     }
 
+    /// Holds a mount namespace in which the lab's `disk` leads to a file system of `size` bytes.
+    pub fn disk(lab: &Lab, size: u64) -> Self {
+        let script = format!(
+            "mount -t tmpfs -o size={size} lab mount && ln -s /proc/$$/root$PWD/mount disk && exec sleep 1d"
+        );
+        lab.shell("mkdir mount; unshare -rm true");
+        let mut command = watched(lab, "disk", "unshare -rm sh -c");
+        command.arg(script);
+        let daemon = Self::spawn(0, command);
+        eventually("the disk is mounted", || lab.path("disk").exists());
+        daemon
+    }
+
     pub fn agent(lab: &Lab, name: &str) -> Self {
-        let mut command =
-            watched(lab, name, &format!("ssh-agent -D -a {}", lab.path(name).display()));
-        let daemon = Self { port: 0, watcher: command.spawn().unwrap() };
+        let line = format!("ssh-agent -D -a {}", lab.path(name).display());
+        let daemon = Self::spawn(0, watched(lab, name, &line));
         eventually("the agent listens", || {
             std::os::unix::net::UnixStream::connect(lab.path(name)).is_ok()
         });
         daemon
+    }
+
+    /// Kills the server with all of its sessions, as a reboot would, and starts it again.
+    pub fn restart(&mut self) {
+        let (mut family, mut searched) = (vec![self.watcher.id().to_string()], 0);
+        while searched < family.len() {
+            let parents = family[std::mem::replace(&mut searched, family.len())..].join(",");
+            let children = Command::new("pgrep").args(["-P", &parents]).output().unwrap().stdout;
+            family.extend(String::from_utf8(children).unwrap().lines().map(String::from));
+        }
+        Command::new("kill").arg("-KILL").args(family).output().unwrap();
+        self.watcher.wait().unwrap();
+        std::thread::sleep(DOWNTIME);
+        self.watcher = self.command.spawn().unwrap();
+    }
+
+    fn spawn(port: u16, mut command: Command) -> Self {
+        Self { port, watcher: command.spawn().unwrap(), command }
     }
 
     fn listening(lab: &Lab, name: &str, ready: &str, line: impl Fn(u16) -> String) -> Self {
@@ -100,7 +134,7 @@ impl Daemon {
             command
                 .env("NSS_WRAPPER_PASSWD", lab.path("passwd"))
                 .env("NSS_WRAPPER_GROUP", lab.path("group"));
-            let mut daemon = Self { port: port as u16, watcher: command.spawn().unwrap() };
+            let mut daemon = Self::spawn(port as u16, command);
             eventually("the server starts or fails", || {
                 log().contains(ready) || daemon.watcher.try_wait().unwrap().is_some()
             });

@@ -88,6 +88,7 @@ impl Lab {
                 "ServerAliveInterval 2\nServerAliveCountMax 1",
             );
         }
+        lab.host("openssh-jumped", openssh, "ProxyJump openssh");
         lab.host("scripted-gcm", scripted, "Ciphers aes256-gcm@openssh.com");
         lab.host("scripted-ctr", scripted, "Ciphers aes128-ctr\nMACs hmac-sha2-256");
         lab.host(
@@ -150,6 +151,25 @@ impl Lab {
     /// Starts OpenSSH's sshd with further lines of sshd_config, and returns its port.
     pub fn openssh(&self, alias: &str, settings: &str) -> u16 {
         self.add(alias, Daemon::openssh(self, alias, settings))
+    }
+
+    /// Starts OpenSSH's sshd, which a command can have restarted by creating `work/restart`.
+    pub fn restarting_openssh(&self, alias: &str) {
+        let (mut daemon, orders) = (Daemon::openssh(self, alias, ""), self.path("work"));
+        self.host(alias, daemon.port, "");
+        std::thread::spawn(move || {
+            while orders.exists() {
+                if fs::remove_file(orders.join("restart")).is_ok() {
+                    daemon.restart();
+                }
+                std::thread::sleep(Duration::from_millis(25));
+            }
+        });
+    }
+
+    /// Makes `disk` a file system of `size` bytes. This needs user namespaces.
+    pub fn small_disk(&self, size: u64) {
+        self.daemons.lock().unwrap().push(Daemon::disk(self, size));
     }
 
     /// Starts Dropbear, and returns its port.

@@ -1,8 +1,9 @@
 //! An SSH server whose commands are scripts, for what sshd will not do on demand.
 //!
 //! A script is steps separated by `;`: `out TEXT`, `err TEXT`, `extended TEXT` (of an undefined
-//! kind), `alternate COUNT`, `status NUMBER`, `signal NAME`, `eof`, `close`, `disconnect TEXT`. The
-//! whole script `refuse` declines the request, and `stall` never answers it.
+//! kind), `alternate COUNT`, `status NUMBER`, `signal NAME`, `signal-without-core NAME`, `eof`,
+//! `close`, `disconnect TEXT`, `disconnect-soon`. The whole script `refuse` declines the request,
+//! and `stall` never answers it.
 //!
 //! Any key logs in, except as `password`, `challenge` or `two-factor`, whose secret is `sesame`.
 
@@ -136,10 +137,10 @@ impl Handler for Player {
                     }
                 }
                 "status" => session.exit_status_request(id, text.parse().unwrap())?,
-                "signal" => session.exit_signal_request(
+                "signal" | "signal-without-core" => session.exit_signal_request(
                     id,
                     Sig::Custom(text.into()),
-                    true,
+                    verb == "signal",
                     "it crashed",
                     "en",
                 )?,
