@@ -1,54 +1,48 @@
-"""Each client, used as its documentation teaches. It returns all that its result tells."""
+"""Prints all that one client tells of a command: clients.py CLIENT HOST PORT LINE
+
+Each is used as its documentation teaches. The Rust and Go clients are programs like this one.
+"""
 
 import asyncio
 import json
 import os
 import subprocess
-from collections.abc import Callable
-from pathlib import Path
+import sys
 from typing import Any
 
 import asyncssh
 import paramiko
 
 LAB = os.environ["VERBATIM_LAB"]
-HOST = ["-F", f"{LAB}/config", "scripted"]
-SETTINGS = subprocess.check_output(["ssh", "-GT", *HOST], text=True).splitlines()
-PORT = next(int(line.split()[1]) for line in SETTINGS if line.startswith("port "))
+CLIENT, HOST, PORT, LINE = sys.argv[1:]
 
 Report = dict[str, Any]
-Client = Callable[[str], Report]
 
 
-def with_ssh(script: str) -> Report:
-    done = subprocess.run(["ssh", "-n", *HOST, script], capture_output=True, text=True, check=False)
+def with_ssh() -> Report:
+    argv = ["ssh", "-nF", f"{LAB}/config", HOST, LINE]
+    done = subprocess.run(argv, capture_output=True, text=True, check=False)
     return {"stdout": done.stdout, "stderr": done.stderr, "status": done.returncode}
 
 
-def with_paramiko(script: str) -> Report:
+def with_paramiko() -> Report:
     with paramiko.SSHClient() as client:
         client.set_missing_host_key_policy(paramiko.AutoAddPolicy())
-        client.connect(
-            "127.0.0.1",
-            PORT,
-            "lab",
-            key_filename=f"{LAB}/id",
-            look_for_keys=False,
-            allow_agent=False,
-        )
+        only_this_key: Any = {"look_for_keys": False, "allow_agent": False}
+        client.connect("127.0.0.1", int(PORT), "lab", key_filename=f"{LAB}/id", **only_this_key)
         try:
-            _, stdout, stderr = client.exec_command(script)
+            _, stdout, stderr = client.exec_command(LINE)
         except (paramiko.SSHException, EOFError) as error:
             return {"error": repr(error)}
         output = {"stdout": stdout.read().decode(), "stderr": stderr.read().decode()}
         return output | {"status": stdout.channel.recv_exit_status()}
 
 
-def with_asyncssh(script: str) -> Report:
+def with_asyncssh() -> Report:
     async def run() -> Report:
-        async with asyncssh.connect("scripted", config=f"{LAB}/config", known_hosts=None) as link:
+        async with asyncssh.connect(HOST, config=f"{LAB}/config", known_hosts=None) as link:
             try:
-                done = await link.run(script)
+                done = await link.run(LINE)
             except asyncssh.Error as error:
                 return {"error": repr(error)}
         output = {"stdout": done.stdout, "stderr": done.stderr}
@@ -57,19 +51,5 @@ def with_asyncssh(script: str) -> Report:
     return asyncio.run(run())
 
 
-def program(*argv: object) -> Client:
-    """It is given PORT SCRIPT, and prints its report."""
-    return lambda script: json.loads(subprocess.check_output([*map(str, argv), str(PORT), script]))
-
-
-def everyone(build: Path) -> dict[str, Client]:
-    rust = build / "verbatim-fidelity"
-    return {
-        "Verbatim": program(rust, "verbatim"),
-        "ssh": with_ssh,
-        "paramiko": with_paramiko,
-        "asyncssh": with_asyncssh,
-        "x/crypto/ssh": program(build / "go-fidelity"),
-        "russh": program(rust, "russh"),
-        "ssh2": program(rust, "ssh2"),
-    }
+CLIENTS = {"ssh": with_ssh, "paramiko": with_paramiko, "asyncssh": with_asyncssh}
+print(json.dumps(CLIENTS[CLIENT]()))
