@@ -1,6 +1,7 @@
 # Each target installs what it needs, on Debian or Ubuntu, as root or through sudo.
 
 PREFIX ?= /usr/local
+PROFILE ?= release
 
 BUILD_PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev
 LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq
@@ -14,7 +15,7 @@ GO_MODULES := bindings/go bindings/go/examples tests/go
 # The Go binding and the C programs find the library of this checkout.
 export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
-.PHONY: demo dist fidelity fuzz soak test test-rust test-bindings lint bench install header setup build
+.PHONY: demo dist distcheck fidelity fuzz soak test test-rust test-bindings lint bench install header setup build
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
@@ -54,6 +55,7 @@ bench: setup
 	cargo build --release --manifest-path tests/bench/russh/Cargo.toml --target-dir target/russh
 	$(call bindings,$(RELEASE),release)
 	$(VENV)/pip install --quiet paramiko parallel-ssh
+	$(CC) -O2 -Wall -Wextra -Werror tests/bench/contender.c $$(pkg-config --cflags --libs verbatim) -o $(RELEASE)/c-bench
 	go build -C tests/go -o $(RELEASE)/go-bench ./bench
 	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
 
@@ -65,9 +67,12 @@ fidelity: setup
 
 CALLS ?= 100000
 SEED ?= 1
+# The bytes of a file system for spools, which needs user namespaces; 0 for none.
+DISK ?= 4000000
 soak:
 	@scripts/setup $(LAB_PACKAGES)
-	VERBATIM_SOAK_CALLS=$(CALLS) VERBATIM_SOAK_SEED=$(SEED) cargo test --workspace --test soak -- --show-output
+	VERBATIM_SOAK_CALLS=$(CALLS) VERBATIM_SOAK_SEED=$(SEED) VERBATIM_SOAK_DISK=$(DISK) \
+		cargo test --workspace --test soak -- --show-output
 
 SECONDS_EACH ?= 600
 fuzz:
@@ -82,8 +87,8 @@ fuzz:
 # The C library, which is also all that the Go binding needs.
 install:
 	@scripts/setup $(BUILD_PACKAGES)
-	cargo build --release -p verbatim-ffi
-	scripts/install $(RELEASE) $(PREFIX)
+	cargo build --profile $(PROFILE) -p verbatim-ffi
+	scripts/install $(CURDIR)/target/$(PROFILE:dev=debug) $(PREFIX)
 
 # All that a release offers, in dist/.
 dist: setup
@@ -91,6 +96,11 @@ dist: setup
 	scripts/dist $(RELEASE)
 	cd bindings/python && $(VENV)/maturin build --quiet --release --auditwheel skip \
 		--interpreter $(VENV)/python --out ../../dist
+
+# Installs each of those outside the checkout, and runs a command over SSH with it.
+distcheck: dist
+	cargo build --workspace --bins
+	$(DEBUG)/verbatim-lab tests/installs.sh
 
 header:
 	VERBATIM_WRITE_HEADER=1 cargo test -p verbatim-ffi --test header

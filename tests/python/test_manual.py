@@ -1,39 +1,72 @@
-"""Examples, taken from the manual as they stand."""
+"""Every example of the manual, as it stands, page by page and in order."""
 
 import json
 import re
-import subprocess
-from pathlib import Path
 
+import jsonschema
 import pytest
+from manual_rig import PROGRAMS, ROOT, Reader
 from mcp import Client, StdioServerParameters
-from mcp_rig import VERBATIM, tool
+from mcp_rig import tool
 
-pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("rig", ["auto"], indirect=True)]
-
-
-def example(page, language):
-    text = (Path(__file__).parents[2] / page).read_text()
-    return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def environment(rig):
-    return rig.env | {"PATH": f"{Path(VERBATIM).parent}:{rig.env['PATH']}"}
+def examples(page):
+    return re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-async def test_the_client_snippet_with_the_example_settings(rig):
-    settings = rig.home / ".config/verbatim/mcp.toml"
-    settings.parent.mkdir(parents=True)
-    settings.write_text(example("docs/mcp.md", "toml"))
-    server = json.loads(example("README.md", "json"))["mcpServers"]["verbatim"]
-    async with Client(StdioServerParameters(**server, env=environment(rig))) as client:
-        hosts = (await tool(client, "list_hosts"))["hosts"]
-        report = await tool(client, "run", host="local", command="uptime")
-    assert [host["approval"] for host in hosts] == ["ask", "allow", "ask"]
-    assert report["termination"]["exit_status"] == 0
+def check_output(printed, shown):
+    """In what the manual shows, … stands for anything."""
+    pattern = ".*".join(map(re.escape, shown.split("…")))
+    assert re.fullmatch(pattern, printed, re.DOTALL), f"printed:\n{printed}\nshown:\n{shown}"
 
 
-def test_the_journal_commands(rig):
-    script = example("docs/journal.md", "sh")
-    printed = subprocess.check_output(["sh", "-ec", script], cwd=rig.home, env=environment(rig))
-    assert b"3 entries" in printed and (rig.home / "pages/index.html").exists()
+def without_ci_steps(script):
+    """These tests are a part of those steps, and cannot run them again."""
+    steps = (ROOT / ".ci/run").read_text().splitlines()
+    return "\n".join(it for it in script.splitlines() if it.split("#")[0].strip() not in steps)
+
+
+def agent(reader, snippet):
+    server = json.loads(snippet)["mcpServers"]["verbatim"]
+    return Client(StdioServerParameters(**server, env=reader.env))
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
+async def test_the_examples(page, tmp_path):
+    reader, settings = Reader(tmp_path), tmp_path / ".config/verbatim/mcp.toml"
+    for language, example in examples(page):
+        match language:
+            case "sh":
+                reader.shell(without_ci_steps(example))
+            case "console":
+                for line, shown in re.findall(r"\$ (.*)\n((?:(?!\$ ).*\n)*)", example):
+                    check_output(reader.shell(line, check=False), shown)
+            case "json" if "mcpServers" in example:
+                snippet = example
+                async with agent(reader, snippet) as client:
+                    assert (await tool(client, "list_hosts"))["config"] == str(settings)
+            case "json":
+                jsonschema.validate(
+                    json.loads(example), json.loads(reader.shell("verbatim schema"))
+                )
+                (tmp_path / "record.json").write_text(example)
+                assert "observed order (wire)" in reader.shell("verbatim show record.json")
+            case "text":
+                settings.write_text('hosts = ["db1"]\napproval = "allow"')
+                line = "echo copied 14 tables; seq 200000 >&2; exit 3"
+                async with agent(reader, snippet) as client:
+                    result = await client.call_tool("run", {"host": "db1", "command": line})
+                check_output(result.content[0].text, example)
+            case "toml":
+                settings.write_text(example)
+                async with agent(reader, snippet) as client:
+                    hosts = (await tool(client, "list_hosts"))["hosts"]
+                    report = await tool(client, "run", host="db1", command="uptime")
+                assert [host["approval"] for host in hosts] == ["ask", "allow", "ask"]
+                assert report["termination"]["exit_status"] == 0
+            case _:
+                assert language in PROGRAMS, f"nothing runs an example in {language!r}"
+                assert reader.program(language, example) or (tmp_path / "orders.sql").read_text()

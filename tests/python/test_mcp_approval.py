@@ -1,12 +1,14 @@
 """Cards, in the client and at a terminal, and what the journal shows of them."""
 
 import asyncio
+import fcntl
 import os
 import pty
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from mcp import types
-from mcp_rig import UNSENT, VERBATIM, YES, tool
+from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp_rig import UNSENT, VERBATIM, YES, many, tool, until
 
 pytestmark = pytest.mark.anyio
 
@@ -159,3 +161,41 @@ async def test_input_approved_after_its_terminal_closed_is_unsent(rig):
         session = await tool(client, "terminal_start", host="openssh", command="cat")
         late = await tool(client, "terminal_send", call_id=session["call_id"], input="hi")
     rig.settled([late], "failed_before_dispatch", UNSENT)
+
+
+@pytest.mark.parametrize("rig", ["legacy"], indirect=True)
+async def test_a_client_that_fails_to_show_a_card_approves_nothing(rig):
+    broken = types.ErrorData(code=types.INTERNAL_ERROR, message="no window")
+    async with rig.client("", broken) as client:
+        report = await tool(client, "run", host="local", command="touch ~/ran")
+    assert "verbatim approve" in report["summary"] and not (rig.home / "ran").exists()
+    rig.settled([report], "failed_before_dispatch", UNSENT)
+
+
+@pytest.mark.parametrize("rig", ["auto"], indirect=True)
+async def test_a_locked_journal_holds_up_no_cancel(rig):
+    async with rig.client() as client:
+        call = await tool(client, "start", host="local", command="exec sleep 300")
+        folder = os.open(rig.home / ".local/state/verbatim/journal", os.O_RDONLY)
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        waiting = asyncio.create_task(many(10, client, "run", host="local", command="true"))
+        cancel = asyncio.create_task(tool(client, "cancel", call_id=call["call_id"]))
+        await until(lambda: len(rig.processes()) == 1)
+        assert not waiting.done()
+        os.close(folder)
+        cancelled, ran = await cancel, await waiting
+    rig.settled([cancelled], "cancelled_after_dispatch")
+    rig.settled(ran, "completed")
+
+
+@pytest.mark.parametrize("rig", ["auto"], indirect=True)
+async def test_a_full_stderr_does_not_block_the_server(rig):
+    until_soon = datetime.now(UTC) + timedelta(minutes=30)
+    rig.configure(f'approval = "allow"\ndebug_until = {until_soon:%Y-%m-%dT%H:%M:%SZ}')
+    unread, log = os.pipe()
+    os.write(log, bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)))
+    server = StdioServerParameters(command=VERBATIM, args=rig.argv[1:], env=rig.env)
+    with os.fdopen(unread), os.fdopen(log, "w") as errlog:
+        async with Client(stdio_client(server, errlog)) as client:
+            reports = await asyncio.wait_for(many(50, client, "run", host="local", command=":"), 60)
+    rig.settled(reports, "completed")

@@ -63,7 +63,15 @@ async def test_floods_do_not_disturb_an_approval(rig, count):
     assert len(rig.cards) == 1 and "diagnostic" not in rig.cards[0] and count_files(rig) == 1
     rig.settled([action], "completed")
     check_stderr_limits(rig.settled(floods, "cancelled_after_dispatch"))
-    assert sum(it["streams"][1]["bytes_kept"] for it in floods[:16]) <= 256 << 10
+
+
+async def test_stderr_is_bounded_over_all_calls(rig, count):
+    async with rig.client() as client:
+        line = "yes | head -c 99999 >&2"
+        reports = [await tool(client, "run", host="local", command=line) for _ in range(count)]
+        held = [await tool(client, "poll", call_id=it["call_id"]) for it in reports]
+    kept = [report["streams"][1]["bytes_kept"] for report in held]
+    assert kept == [0] * (count - 16) + [16 << 10] * min(count, 16)
 
 
 async def test_a_success_cancelled_during_clean_up_is_not_called_failed(rig, count):
