@@ -172,6 +172,45 @@ def test_tasks_can_wait_on_one_call_and_leave_it(config):
     assert [record.success for record in asyncio.run(main())] == [True, True]
 
 
+def test_events_hold_up_no_task_that_their_reader_awaits(config):
+    flood = bytes(8 << 20)
+
+    async def feed(call):
+        await call.write(flood)
+        call.close_stdin()
+
+    async def peek(call):
+        events = aiter(call)
+        await asyncio.create_task(anext(events))
+        await feed(call)
+        return await call.wait()
+
+    async def wait_inside_the_loop(call):
+        async for _ in call:
+            await asyncio.gather(feed(call))
+            return await asyncio.create_task(call.wait())
+
+    async def feed_while_reading_slowly(call):
+        count = 0
+        async for event in call:
+            if isinstance(event, verbatim_ssh.Started):
+                feeder = asyncio.create_task(feed(call))
+            else:
+                count += len(event.data)
+                await asyncio.sleep(0.01)
+        await feeder
+        assert count == len(flood)
+        return await call.wait()
+
+    async def main():
+        client = verbatim_ssh.AsyncClient(config)
+        for use in peek, wait_inside_the_loop, feed_while_reading_slowly:
+            record = await asyncio.wait_for(use(client.start_local(["cat"], pipe_stdin=True)), 30)
+            assert record.stdout.bytes() == flood
+
+    asyncio.run(main())
+
+
 def test_cancelling_a_task_stops_its_command(config, tmp_path):
     async def main():
         line = f"echo $$ > {tmp_path}/pid; exec sleep 300"

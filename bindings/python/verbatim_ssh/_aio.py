@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextvars import ContextVar
 from typing import Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
@@ -11,6 +12,9 @@ from ._record import Record, TerminalRecord
 
 T = TypeVar("T")
 
+
+# The event that a task is handling. Those that it starts meanwhile, as gather does, inherit it.
+_begun_for: ContextVar[Live | None] = ContextVar("begun_for", default=None)
 
 # A loop takes one reader for each descriptor, and several tasks may wait on it.
 _waiters: dict[tuple[asyncio.AbstractEventLoop, int], list[asyncio.Future[None]]] = {}
@@ -62,19 +66,25 @@ class AsyncCall:
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._reader: object = None
+        self._reader: asyncio.Task[object] | None = None
+        self._in_hand: Live | None = None
 
     async def __aiter__(self) -> AsyncIterator[Live]:
-        self._reader = asyncio.current_task()
-        self._steps.keep_events(True)
         try:
-            while event := await _wait(self._steps, self._steps.next_event()):
+            while event := await self._next_event():
+                self._in_hand = event
+                _begun_for.set(event)
                 yield event
-                # A flood is always ready, and must not keep the loop to itself.
-                await asyncio.sleep(0)
         finally:
-            self._reader = None
+            self._reader = self._in_hand = None
             self._steps.keep_events(False)
+
+    async def _next_event(self) -> Live | None:
+        self._reader, self._in_hand = asyncio.current_task(), None
+        self._steps.keep_events(True)
+        # A flood is always ready, and must not keep the loop to itself.
+        await asyncio.sleep(0)
+        return await _wait(self._steps, self._steps.next_event())
 
     async def write(self, data: str | Buffer) -> None:
         self._give_way()
@@ -91,7 +101,10 @@ class AsyncCall:
         return await _wait(self._steps, self._steps.record(Record))
 
     def _give_way(self) -> None:
-        self._steps.keep_events(self._reader not in (None, asyncio.current_task()))
+        """Unread events must not hold up a task that their reader may be waiting for."""
+        has_reader = self._reader is not None and not self._reader.done()
+        is_for_the_reader = self._in_hand is not None and self._in_hand is _begun_for.get()
+        self._steps.keep_events(has_reader and not is_for_the_reader)
 
     async def __aenter__(self) -> Self:
         return self
