@@ -5,7 +5,7 @@ use std::io::Write;
 
 use nix::sys::signal::Signal;
 use verbatim_sync::view::View;
-use verbatim_sync::{Escaped, Kind};
+use verbatim_sync::{CutBy, Escaped, Kind};
 
 /// The code of every failure that has no other.
 pub const OURS: u8 = 255;
@@ -17,8 +17,13 @@ pub fn say(message: impl Display) {
     let _ = writeln!(std::io::stderr(), "verbatim: {}", Escaped(message.to_string().as_bytes()));
 }
 
-/// The exit code for `record`. Explains any that is not simply the command's status.
+/// The exit code for `record`. Explains any that is not simply the command's status, and any
+/// output that the disk would not take.
 pub fn report(record: View<'_>) -> u8 {
+    for (name, _) in record.streams().filter(|(_, it)| it.cut_by == Some(CutBy::Disk)) {
+        let (label, state) = (record.label(name), record.describe(name));
+        say(format_args!("{label} was {state}; check the spool directory, and its free space"));
+    }
     let record = record.facts();
     let ending = &record.termination;
     let code = match (&ending.kind, ending.exit_status) {

@@ -175,7 +175,8 @@ impl Command {
         self
     }
 
-    /// Keeps streams past 1 MiB as files in `dir`, to which the record's JSON then refers.
+    /// Keeps streams past 1 MiB as files in `dir`, to which the record's JSON then refers. It is
+    /// created if its parent exists.
     pub fn spool_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
         self.spool_dir = Some(dir.as_ref().into());
         self

@@ -1,7 +1,8 @@
 //! The pages of a journal: its runs, and each run's calls. They link to `ID.html` beside them.
 
 use maud::{Markup, html};
-use verbatim_core::Escaped;
+use verbatim_core::view::Verdict;
+use verbatim_core::{AnyRecord, Escaped};
 
 use super::document;
 use crate::State;
@@ -18,7 +19,7 @@ pub fn runs_page(history: &History) -> String {
             td { (troubled) }
         }
     } };
-    table(history, "Agent runs", ["run", "began", "calls", "not completed"], rows)
+    table(history, "Runs", ["run", "began", "calls", "not completed"], rows)
 }
 
 /// The page of one run's calls.
@@ -33,7 +34,7 @@ pub fn run_page(history: &History, id: &str, calls: &[Call]) -> String {
             } }
             td { @if let Some((_, decision)) = call.attempt() { (decision) } }
             td {
-                strong class={ "state " (tone(call.state(), record.as_ref().map(|it| it.view().facts().success()))) } { (call.state()) }
+                strong class={ "state " (tone(call.state(), record.as_ref())) } { (call.state()) }
                 @if let Some(record) = &record { br; "the command " (record.view().facts()) }
                 @if let Some(Fact::Outcome { reason: Some(reason), .. }) = call.entries.last().map(|it| &it.fact) { br; (shown(reason)) }
             }
@@ -71,11 +72,11 @@ pub fn link(id: &str) -> String {
     format!("{}.html", id.replace(|it: char| !it.is_ascii_alphanumeric(), "_"))
 }
 
-fn tone(state: State, success: Option<bool>) -> &'static str {
-    match state {
-        State::Completed if success != Some(false) => "good",
-        State::OutcomeUnknown => "unknown",
-        _ if state.retry_safe() => "neutral",
-        _ => "bad",
-    }
+fn tone(state: State, record: Option<&AnyRecord>) -> &'static str {
+    super::tone(match (record, state) {
+        (Some(record), _) => record.view().verdict(),
+        (None, State::Completed) => Verdict::Succeeded,
+        (None, _) if state.retry_safe() => Verdict::NotStarted,
+        (None, _) => Verdict::Unknown,
+    })
 }

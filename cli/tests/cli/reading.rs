@@ -70,7 +70,7 @@ fn a_bad_record_or_spool_is_refused_by_its_cause() {
     let lab = Lab::new();
     shell(
         &lab,
-        "mkdir s; verbatim local --json --spool-dir s seq 300000 > s/r; cp s/c_* original; echo s/c_* > name",
+        "verbatim local --json --spool-dir s seq 300000 > r; cp r s; cp s/c_* original; echo s/c_* > name",
     );
     let renamed = |name: &str| {
         format!("jq '.stdout.spool.name = \"{name}\"' s/r > s/forged; verbatim show s/forged")
@@ -92,6 +92,7 @@ fn a_bad_record_or_spool_is_refused_by_its_cause() {
                 "",
             ),
             ("verbatim show < s/r", 255, "", "no directory was given"),
+            ("verbatim show r", 255, "", "give its spool directory"),
             ("head -c 200 s/r | verbatim show", 255, "", "EOF while parsing"),
             ("cat s/r s/r | verbatim show", 255, "", "trailing characters at line 2"),
             ("verbatim show /dev/zero", 255, "", "not a valid record"),

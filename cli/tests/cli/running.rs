@@ -95,6 +95,7 @@ fn the_exit_code_is_zero_only_on_success_and_explained_unless_it_is_the_status()
             255,
             "cannot save the record in no/dir/r.json",
         ),
+        ("verbatim local --record new/ touch ran", 255, "cannot save the record in new/"),
         ("verbatim local --stdout-head lots true", 255, "16KiB"),
         ("set -o pipefail; run host yes | head -1", 130, "(client_gone)"),
     ] {
@@ -205,6 +206,7 @@ fn a_disk_that_fills_up_cuts_the_stream_and_nothing_else() {
     assert!(
         stdout.data.len() > 500_000 && input.starts_with(&stdout.data) && input.ends_with(tail)
     );
+    assert!(text(&output.stderr).contains("check the spool directory"));
 }
 
 #[test]

@@ -85,6 +85,8 @@ open_enum! {
         Process = "process",
         /// A spool file that could not be written.
         Disk = "disk",
+        /// The making of a small copy. The original was not cut.
+        Abridgement = "abridgement",
     }
 }
 

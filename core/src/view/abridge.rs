@@ -1,7 +1,7 @@
 //! A small copy of a record.
 
 use super::View;
-use crate::{AnyRecord, Derived, Event, Stream, Tail};
+use crate::{AnyRecord, CutBy, Derived, Event, Stream, Tail};
 
 /// With more events than this, the copy keeps no order.
 const MAX_EVENTS: usize = 128;
@@ -40,5 +40,8 @@ fn abridge(stream: &mut Stream, size: usize) {
         .into();
     stream.bytes_retained = stream.segments().map(|(_, bytes)| bytes.len() as u64).sum();
     stream.bytes_discarded = stream.bytes_seen.map(|seen| seen - stream.bytes_retained);
+    if !stream.truncated && !is_small {
+        stream.cut_by = Some(CutBy::Abridgement);
+    }
     (stream.truncated, stream.spool) = (!is_small, None);
 }

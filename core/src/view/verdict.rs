@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::View;
-use crate::{Kind, StreamEnd};
+use crate::{CutBy, Kind, StreamEnd};
 
 /// What a record amounts to. Whether output was lost is a [separate matter](View::lost_evidence).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,10 +52,10 @@ impl View<'_> {
         }
     }
 
-    /// Whether any output was cut, or more of it may have followed.
+    /// Whether the call cut any output, or more of it may have followed.
     pub fn lost_evidence(&self) -> bool {
         self.streams().any(|(_, stream)| {
-            stream.truncated
+            stream.truncated && stream.cut_by != Some(CutBy::Abridgement)
                 || !matches!(stream.end, None | Some(StreamEnd::Eof | StreamEnd::NotOpened))
         })
     }

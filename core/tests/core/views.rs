@@ -215,6 +215,7 @@ fn an_abridgement_is_a_valid_record_of_both_ends() {
             panic!("the mode has changed")
         };
         assert_eq!(Record::from_json(copy.to_json().as_bytes()).unwrap(), copy);
+        assert_eq!(copy.view().lost_evidence(), record.stdout.truncated);
         assert_eq!(
             (&*copy.stdout.data, copy.stdout.tail.as_ref().map(|it| &*it.data)),
             (head.as_bytes(), tail.map(str::as_bytes))

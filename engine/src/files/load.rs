@@ -90,6 +90,9 @@ fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
     };
     open().map_err(|error| match error.raw_os_error() {
         Some(libc::ELOOP) => "it is a symbolic link, which is never followed".into(),
-        _ => format!("cannot open it in {}: {error}", dir.display()),
+        _ => format!(
+            "cannot open it in {}: {error}; if it is elsewhere, give its spool directory",
+            dir.display()
+        ),
     })
 }

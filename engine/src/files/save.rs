@@ -3,6 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -48,6 +49,8 @@ impl RecordFile {
         let path = match path.metadata() {
             Ok(existing) if existing.is_file() => path.canonicalize()?,
             Ok(_) => return Ok(Self(Place::Direct(File::options().write(true).open(path)?))),
+            // A name such as `logs/` can only ever be a directory's.
+            Err(error) if !ends_in_a_file_name(path) => return Err(error),
             Err(_) => path.into(),
         };
         // The staging file's name would only confuse an error.
@@ -76,4 +79,8 @@ impl RecordFile {
             }
         }
     }
+}
+
+fn ends_in_a_file_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| path.as_os_str().as_bytes().ends_with(name.as_bytes()))
 }

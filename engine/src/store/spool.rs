@@ -1,8 +1,8 @@
 //! Writing a stream's head to a file, away from the owner that reads it.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Context;
@@ -193,6 +193,10 @@ impl Writer {
 
 impl Place {
     fn create(&self) -> io::Result<File> {
+        if let Some(dir) = &self.dir {
+            // Whether it was there already or cannot be made, creating the file will tell.
+            let _ = DirBuilder::new().mode(0o700).create(dir);
+        }
         let path = self.dir.clone().unwrap_or_else(std::env::temp_dir).join(&self.name);
         let file =
             File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
