@@ -108,6 +108,7 @@ header:
 setup:
 	@scripts/setup $(TEST_PACKAGES)
 	@command -v go >/dev/null || scripts/setup golang-go
+	@go version | grep -Eq 'go1\.(2[4-9]|[3-9][0-9])' || { echo "Go 1.24 or later is needed." >&2; exit 1; }
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || scripts/setup chromium
 	@test -x $(VENV)/pip || python3 -m venv target/venv
 	@$(VENV)/pip install --quiet -r requirements-dev.txt

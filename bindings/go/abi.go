@@ -72,10 +72,17 @@ func free(handle unsafe.Pointer) {
 	C.verbatim_free(handle)
 }
 
-// withText lends a terminated copy of text, or null for an empty one.
-func withText(text string, function func(*C.char) C.int32_t) error {
+func checkText(text string) error {
 	if strings.ContainsRune(text, 0) {
 		return &libraryError{ErrInvalid, "a path or a pattern cannot contain a NUL byte"}
+	}
+	return nil
+}
+
+// withText lends a terminated copy of text, or null for an empty one.
+func withText(text string, function func(*C.char) C.int32_t) error {
+	if err := checkText(text); err != nil {
+		return err
 	}
 	return do(func() C.int32_t { return function(terminated(text)) })
 }

@@ -90,6 +90,9 @@ func FromJSON(data []byte, spoolDir string) (*Record, error) {
 }
 
 func load(path, spoolDir string, isTerminal bool) (handle *C.verbatim_record, err error) {
+	if err = checkText(spoolDir); err != nil {
+		return nil, err
+	}
 	err = withText(path, func(path *C.char) C.int32_t {
 		return C.verbatim_record_load(path, terminated(spoolDir), &handle)
 	})

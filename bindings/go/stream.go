@@ -50,8 +50,13 @@ func (s *Stream) Borrow(use func(whole []byte) error) error {
 // Bytes is a copy of the whole stream. It fails as [Stream.Borrow] does.
 func (s *Stream) Bytes() (copied []byte, err error) {
 	err = s.Borrow(func(whole []byte) error {
-		copied = bytes.Clone(whole)
-		return nil
+		copied = make([]byte, len(whole))
+		if len(whole) == 0 {
+			return nil
+		}
+		return do(func() C.int32_t {
+			return C.verbatim_record_copy(s.source.handle, s.index, start(copied), C.size_t(len(copied)))
+		})
 	})
 	return copied, err
 }

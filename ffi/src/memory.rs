@@ -126,6 +126,9 @@ pub unsafe fn string<'a>(start: *const c_char) -> Option<&'a [u8]> {
 
 /// Filling new memory is mostly page faults, which are cheaper all at once.
 pub fn prefault(start: *mut u8, length: usize) {
+    if length < 64 << 10 {
+        return;
+    }
     #[cfg(target_os = "linux")]
     // SAFETY: This advice changes no contents, and may be refused.
     unsafe {
@@ -134,7 +137,7 @@ pub fn prefault(start: *mut u8, length: usize) {
         libc::madvise(page, into_page + length, libc::MADV_POPULATE_WRITE);
     }
     #[cfg(not(target_os = "linux"))]
-    let _ = (start, length);
+    let _ = start;
 }
 
 pub fn path(bytes: &[u8]) -> &Path {

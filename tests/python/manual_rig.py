@@ -27,7 +27,6 @@ REMOTE_PROGRAMS = {
     "uname": "echo 6.1.0-28-amd64",
 }
 LOCAL_PROGRAMS = {
-    "sudo": 'exec "$@"',
     # `ssh` finds its configuration through the password database, and not through HOME.
     "ssh": f'exec {shutil.which("ssh")} -F "$(dirname "$0")/../ssh_config" "$@"',
     # This reuses the build under test. Optimised builds of everything would take several minutes.
@@ -133,6 +132,7 @@ class Reader:
             "PREFIX": f"{home}/local",
             "CARGO_INSTALL_ROOT": f"{home}/local",
             "CARGO_TARGET_DIR": str(BUILD.parent),
+            "PIP_FORCE_REINSTALL": "1",
             "PROFILE": "dev",
             "MATURIN_PEP517_ARGS": "--profile dev",
             "GOCACHE": caches.strip(),
@@ -143,11 +143,11 @@ class Reader:
 
     def shell(self, script, check=True):
         """What a script prints, on both streams. One that builds runs in the checkout."""
-        builds = re.match(r"(sudo make|cargo|pip) install", script)
+        builds = re.match(r"(make|cargo|pip) install", script)
         if script.startswith("pip"):
             subprocess.run([sys.executable, "-m", "venv", self.home / "venv"], check=True)
         # The tools find their own settings and caches in the real home.
-        tools = builds or re.match("sudo make|rustc", script)
+        tools = builds or re.match("make -C|rustc", script)
         done = subprocess.run(
             ["sh", "-ec", script.replace("/path/to/verbatim", str(ROOT))],
             cwd=ROOT if builds else self.home,

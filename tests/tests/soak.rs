@@ -79,16 +79,25 @@ fn soak(
 ) {
     let mut flying: VecDeque<(Planned, Call)> = VecDeque::new();
     for number in numbers.clone() {
-        let host = ["steady", "faulty", "faulty", "restarting", LOCAL][dice.roll(5) as usize];
-        let lines = [(); 2].map(|()| match dice.roll(400) {
+        // These come by the count, so that even a short run has each.
+        let (kills, restarts, floods) = (number % 300 == 50, number % 300 == 200, number % 500 < 4);
+        let host = match dice.roll(5) {
+            _ if kills => "faulty",
+            _ if restarts => "restarting",
+            roll => ["steady", "faulty", "faulty", "restarting", LOCAL][roll as usize],
+        };
+        let mut lines = [(); 2].map(|()| match dice.roll(400) {
             0 => FLOOD,
             1..40 => dice.roll(5000),
             _ => 0,
         });
+        if floods {
+            lines[0] = FLOOD;
+        }
         let planned = Planned { number, lines };
         let mischief = match host {
-            "faulty" if dice.roll(500) == 0 => "kill -KILL $PPID; ".into(),
-            "restarting" if dice.roll(60) == 0 => {
+            _ if kills => "kill -KILL $PPID; ".into(),
+            _ if restarts => {
                 format!(": > {}; sleep 0.2; ", lab.join("work/restart").display())
             }
             _ => String::new(),
@@ -169,7 +178,7 @@ fn no_record_lies(frontend: Frontend) {
             "{restarts} restarts, {} cut by the disk, {:#?}",
             claims.cut_by_disk, claims.endings
         );
-        assert!(restarts > 0);
+        assert!(restarts > 0 && claims.cut_by_disk > 0);
         assert!(claims.exited.len() as u64 > calls / 2 && claims.endings.len() > 3);
     });
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod calls;
 mod conformance;
+mod embedding;
 mod fleet;
 mod login;
 mod pool;
