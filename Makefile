@@ -7,6 +7,8 @@ BUILD_PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev
 LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq
 TEST_PACKAGES := $(LAB_PACKAGES) git python3-venv python3-dev valgrind tmux time
 
+# Another choice of targets would change the dependencies' features, and build them again.
+BUILD := cargo build --workspace --lib --bins --examples
 DEBUG := $(CURDIR)/target/debug
 RELEASE := $(CURDIR)/target/release
 VENV := $(CURDIR)/target/venv/bin
@@ -19,7 +21,7 @@ export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
-	cargo build --workspace --bins
+	$(BUILD)
 	@$(DEBUG)/verbatim-lab scripts/demo $(DEBUG)/verbatim
 
 test: test-rust test-bindings
@@ -60,7 +62,7 @@ bench: setup
 	$(RELEASE)/verbatim-lab $(VENV)/python tests/bench $(RELEASE) $(ROWS)
 
 fidelity: setup
-	cargo build --workspace --bins
+	$(BUILD)
 	$(VENV)/pip install --quiet paramiko
 	go build -C tests/go -o $(DEBUG)/go-fidelity ./fidelity
 	@$(DEBUG)/verbatim-lab $(VENV)/python tests/fidelity $(DEBUG)
@@ -99,7 +101,7 @@ dist: setup
 
 # Installs each of those outside the checkout, and runs a command over SSH with it.
 distcheck: dist
-	cargo build --workspace --bins
+	$(BUILD)
 	$(DEBUG)/verbatim-lab tests/installs.sh
 
 header:
@@ -114,7 +116,7 @@ setup:
 	@$(VENV)/pip install --quiet -r requirements-dev.txt
 
 build: setup
-	cargo build --workspace --lib --bins --examples
+	$(BUILD)
 	$(call bindings,$(DEBUG),dev)
 
 # Stages the C library from a build directory, and installs a wheel built with a profile.

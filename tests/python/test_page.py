@@ -1,5 +1,6 @@
 """The audit page, in headless Chromium."""
 
+import shlex
 import shutil
 
 import pytest
@@ -80,7 +81,8 @@ def test_search_spans_events_and_leads_to_the_row(show):
 def test_markup_and_bidirectional_controls_stay_text(show):
     page = show("local", "sh", "-c", 'echo "$0"; echo "$0" >&2', HOSTILE)
     shown = HOSTILE.replace("\u202e", "\\u{202e}")
-    assert rows(page) == [f"0{shown}"] and shown in page.locator("h1").text_content()
+    assert rows(page) == [f"0{shown}"]
+    assert shlex.split(page.locator("h1").text_content())[-1] == shown
     page.get_by_label("Search", exact=True).fill("<img")
     for mode in ("hex", "screen"):
         page.get_by_label("View").select_option(mode)

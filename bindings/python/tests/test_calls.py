@@ -97,7 +97,12 @@ def test_fork_leaves_the_parent_s_connection_alone(client):
 def test_ctrl_c_cancels(config):
     mark = config.parent / "work" / "interrupted"
     line = f"echo $$ > {mark}; exec sleep 300"
-    script = f"import verbatim_ssh; verbatim_ssh.Client({str(config)!r}).run('openssh', {line!r})"
+    # A test run in the background inherits an ignored SIGINT.
+    script = f"""
+import signal, verbatim_ssh
+signal.signal(signal.SIGINT, signal.default_int_handler)
+verbatim_ssh.Client({str(config)!r}).run("openssh", {line!r})
+"""
     python = subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE)
     while not (mark.exists() and mark.read_text()):
         assert python.poll() is None

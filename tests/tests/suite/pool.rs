@@ -30,6 +30,12 @@ fn relayed(lab: &Lab, port: u16) -> Relay {
     relay
 }
 
+/// A cut in the instant of sending would be during the next call, not before it.
+fn cut_between_calls(relay: &Relay) {
+    relay.cut();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+}
+
 /// Runs `count` calls at once, and checks by the server's own tally that each ran once.
 fn run_once_each(lab: &Lab, client: &Client, count: usize) {
     let tally = lab.path("work/tally");
@@ -106,9 +112,7 @@ fn a_restart_between_calls_costs_only_a_new_login(frontend: Frontend) {
     for logins in 1..=3 {
         run_once_each(&lab, &client, 2);
         assert_eq!(relay.accepted(), logins);
-        relay.cut();
-        // A cut in the instant of sending would be during the next call, not before it.
-        std::thread::sleep(std::time::Duration::from_millis(200));
+        cut_between_calls(&relay);
     }
 }
 
@@ -214,7 +218,7 @@ fn an_adopted_session_gives_the_same_records(frontend: Frontend) {
         );
         assert_eq!(record.target.unwrap().host_key, own.target.clone().unwrap().host_key);
     }
-    relay.cut();
+    cut_between_calls(&relay);
     let record = client.run(&adopted, "true");
     assert_eq!(
         (record.retry_safe(), &*record.transport_error.unwrap().code),
