@@ -134,10 +134,13 @@ def on_the_command_line() -> Iterator[Row]:
         'seq -f "host%.0f $(cat id.pub)" 100000 > many; ssh-keygen -qH -f many 2>&1;'
         "cat known_hosts >> many",
     )
+    xargs = f"xargs -a fleet -P32 -I% {SSH} -p {port(NEAR)}"
+    default_kex = "-o KexAlgorithms=+curve25519-sha256"
     yield Row(
         "echo on 200 hosts, 32 at a time",
         {"CLI": timed(f"{VERBATIM} fleet -F config -p {port(NEAR)} --hosts fleet echo hi 2>&1")},
-        {"xargs ssh": timed(f"xargs -a fleet -P32 -I% {SSH} -p {port(NEAR)} % echo hi")}
+        {"xargs ssh": timed(f"{xargs} % echo hi")}
+        | {"xargs ssh, its default key exchange": timed(f"{xargs} {default_kex} % echo hi")}
         | doing(Job("fleet", "echo hi", output=200), ["parallel-ssh"]),
         "1×; 0.5× xargs",
         rounds=3,
