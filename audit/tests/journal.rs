@@ -12,6 +12,12 @@ use verbatim_audit::{Action, Card, State};
 
 const WEEK: Duration = Duration::from_secs(7 * 86_400);
 
+fn entry_from(weeks_ago: u32) -> Entry {
+    let mut entry = Entry::new("run", "call", Fact::Dispatch);
+    entry.at = humantime::format_rfc3339(SystemTime::now() - WEEK * weeks_ago).to_string();
+    entry
+}
+
 struct Journal {
     home: TempDir,
     folder: Folder,
@@ -23,12 +29,8 @@ impl Journal {
         let home = tempfile::tempdir().unwrap();
         let journal =
             Self { folder: Folder::open_or_create(&home.path().join("j"), None).unwrap().0, home };
-        for (segment, weeks) in [(0, 3), (3, 2), (6, 0)] {
-            journal.writer().append(&vec![Entry::new("run", "call", Fact::Dispatch); 3]).unwrap();
-            File::open(journal.segment(segment))
-                .unwrap()
-                .set_modified(SystemTime::now() - WEEK * weeks)
-                .unwrap();
+        for weeks in [3, 2, 0] {
+            journal.writer().append(&vec![entry_from(weeks); 3]).unwrap();
         }
         journal
     }
@@ -145,6 +147,8 @@ fn a_crash_at_any_byte_of_a_write_leaves_a_journal_that_goes_on() {
 #[test]
 fn pruning_leaves_the_chain_verifiable_and_deleting_does_not() {
     let journal = Journal::new();
+    // A file's time is not signed, so it must count for nothing.
+    File::open(journal.segment(0)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     assert_eq!(
         [WEEK * 9, WEEK * 5 / 2, Duration::ZERO].map(|age| journal.writer().prune(age).unwrap()),
         [0, 3, 3]
@@ -238,9 +242,8 @@ fn neither_an_old_head_nor_a_prune_nor_a_fresh_start_hides_a_loss() {
 
     copy("new-head", "j/head");
     copy("new-segment", "j/000000000006.jsonl");
-    File::open(journal.segment(6)).unwrap().set_modified(SystemTime::now() - WEEK * 2).unwrap();
-    append();
-    assert_eq!(journal.writer().prune(WEEK).unwrap(), 10);
+    journal.writer().append(&[entry_from(1)]).unwrap();
+    assert_eq!(journal.writer().prune(Duration::ZERO).unwrap(), 10);
     assert!(against_old().unwrap_err().to_string().contains("pruned"));
     assert!(journal.folder.verify(Some(&journal.path("new-head"))).is_ok());
 

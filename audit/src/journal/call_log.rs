@@ -10,6 +10,9 @@ use crate::{Card, State};
 /// How much of each end of each stream an entry keeps.
 const EXCERPT: usize = 2 << 10;
 
+/// Only a very long command makes an abridgement larger, and its outcome must still fit on a line.
+const MAX_RECORD: usize = 1 << 20;
+
 /// Journals one call. Each method blocks until its entries are on disk.
 pub struct CallLog {
     writer: Arc<Writer>,
@@ -56,13 +59,13 @@ impl CallLog {
                 .view()
                 .write_json(&mut json)
                 .expect("a vector accepts every write");
-            serde_json::from_slice(&json).expect("it is JSON")
+            (json.len() <= MAX_RECORD).then(|| serde_json::from_slice(&json).expect("it is JSON"))
         };
         let outcome = Fact::Outcome {
             state,
             reason,
             streams: record.map(StreamFacts::of).unwrap_or_default(),
-            record: record.map(abridged),
+            record: record.and_then(abridged),
         };
         self.write(
             (!self.dispatched && !state.retry_safe())

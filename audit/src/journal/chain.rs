@@ -34,9 +34,8 @@ impl Position {
     }
 
     /// What a signature covers. The `purpose` keeps one kind of signature from passing for another.
-    fn message(&self, purpose: &str, content: &str) -> Vec<u8> {
-        [INFO, purpose.as_bytes(), &self.count.to_be_bytes(), &self.hash, &Sha256::digest(content)]
-            .concat()
+    fn message(&self, purpose: &str, content: &[u8]) -> Vec<u8> {
+        [INFO, purpose.as_bytes(), &self.count.to_be_bytes(), &self.hash, content].concat()
     }
 }
 
@@ -58,6 +57,8 @@ impl Envelope {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Line<'a> {
     pub after: Position,
+    /// The entry's time in Unix seconds, so that it can be pruned without being read.
+    pub time: u64,
     /// HPKE's encapsulated key and then the ciphertext, in base64.
     sealed: &'a str,
     #[serde(with = "hex")]
@@ -67,6 +68,7 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     pub fn seal(
         after: Position,
+        time: u64,
         plain: &[u8],
         mut envelope: Envelope,
         signer: &SigningKey,
@@ -74,8 +76,14 @@ impl<'a> Line<'a> {
         let ciphertext = envelope.context.seal(plain, &after.hash).expect("its key is unused");
         let sealed =
             &BASE64_STANDARD.encode([&envelope.encapsulated.to_bytes()[..], &ciphertext].concat());
-        let signature = signer.sign(&after.message("entry", sealed)).to_bytes();
-        serde_json::to_vec(&Line { after, sealed, signature }).expect("it is JSON")
+        let mut line = Line { after, time, sealed, signature: [0; 64] };
+        line.signature = signer.sign(&line.message()).to_bytes();
+        serde_json::to_vec(&line).expect("it is JSON")
+    }
+
+    fn message(&self) -> Vec<u8> {
+        let content = [&self.time.to_be_bytes()[..], &Sha256::digest(self.sealed)].concat();
+        self.after.message("entry", &content)
     }
 
     pub fn parse(line: &'a [u8]) -> Option<Self> {
@@ -83,11 +91,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_signed_by(&self, key: &VerifyingKey) -> bool {
-        key.verify_strict(
-            &self.after.message("entry", self.sealed),
-            &Signature::from_bytes(&self.signature),
-        )
-        .is_ok()
+        key.verify_strict(&self.message(), &Signature::from_bytes(&self.signature)).is_ok()
     }
 
     pub fn open(&self, key: &ReadingKey) -> Option<Vec<u8>> {
@@ -129,14 +133,14 @@ impl Mark {
 
     /// Always of one small size, so that one write replaces it whole.
     pub fn sign(self, at: Position, signer: &SigningKey) -> Vec<u8> {
-        let signature = signer.sign(&at.message(self.name(), "")).to_bytes();
+        let signature = signer.sign(&at.message(self.name(), &[])).to_bytes();
         format!("{:<319}\n", serde_json::to_string(&Signed { at, signature }).expect("it is JSON"))
             .into_bytes()
     }
 
     pub fn check(self, text: &[u8], key: &VerifyingKey) -> Option<Position> {
         let Signed { at, signature } = serde_json::from_slice(text).ok()?;
-        key.verify_strict(&at.message(self.name(), ""), &Signature::from_bytes(&signature))
+        key.verify_strict(&at.message(self.name(), &[]), &Signature::from_bytes(&signature))
             .ok()
             .map(|()| at)
     }

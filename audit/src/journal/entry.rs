@@ -1,6 +1,6 @@
 //! What a journal says of a call.
 
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,10 @@ impl Entry {
     pub fn new(run_id: &str, call_id: &str, fact: Fact) -> Self {
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         Self { at, run_id: run_id.into(), call_id: call_id.into(), fact }
+    }
+
+    pub(super) fn unix_seconds(&self) -> Option<u64> {
+        Some(humantime::parse_rfc3339(&self.at).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
     }
 }
 

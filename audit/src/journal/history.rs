@@ -60,8 +60,8 @@ impl Call {
 pub struct History {
     /// Each run's id and calls, oldest first.
     pub runs: Vec<(String, Vec<Call>)>,
-    /// Why the journal does not verify. Nothing after the fault has been read, and what comes before
-    /// it is unproven.
+    /// Why this is not the whole of a journal that verifies. If it was altered, nothing after the
+    /// fault has been read, and what comes before it is unproven.
     pub fault: Option<Error>,
 }
 
@@ -70,12 +70,16 @@ impl Folder {
     /// that a long journal fits in memory.
     pub fn read(&self, key: &Path, whole: impl Fn(&Entry) -> bool) -> Result<History, Error> {
         let (key, mut history) = (self.reading_key(key)?, History::default());
-        let (mut runs, mut calls) = (HashMap::new(), HashMap::new());
+        let (mut runs, mut calls, mut unknown) = (HashMap::new(), HashMap::new(), None);
         let walked = self.walk(None, |line| {
-            let entry = line.open(&key).and_then(|plain| serde_json::from_slice(&plain).ok());
-            let mut entry: Entry = entry.ok_or_else(|| {
-                Error::Altered(format!("entry {} cannot be read", line.after.count + 1))
-            })?;
+            let number = line.after.count + 1;
+            let plain = line.open(&key);
+            let plain =
+                plain.ok_or_else(|| Error::Altered(format!("entry {number} cannot be read")))?;
+            let Ok(mut entry) = serde_json::from_slice::<Entry>(&plain) else {
+                unknown.get_or_insert(number);
+                return Ok(());
+            };
             match (whole(&entry), &mut entry.fact) {
                 (_, Fact::Pruned { .. }) => return Ok(()),
                 (false, Fact::Outcome { record, .. }) => *record = None,
@@ -93,7 +97,34 @@ impl Folder {
             of_run[call].entries.push(entry);
             Ok(())
         });
-        history.fault = walked.err();
+        history.fault = walked.err().or(unknown.map(|first| {
+            Error::Unusable(format!(
+                "entries that only a later release can read were left out, from entry {first} on; \
+                 upgrade Verbatim"
+            ))
+        }));
         Ok(history)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Writer;
+    use super::super::chain::{Envelope, Line, Position};
+    use super::*;
+
+    #[test]
+    fn an_entry_from_a_later_release_is_no_tampering_and_hides_no_other() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = Folder::open_or_create(&home.path().join("j"), None).unwrap().0;
+        let (envelope, signer) = (Envelope::new(&folder.recipient), folder.signer().unwrap());
+        let line = Line::seal(Position::default(), 0, br#"{"kind":"note"}"#, envelope, &signer);
+        std::fs::write(folder.segment(0), [&line[..], b"\n"].concat()).unwrap();
+        let writer = Writer::new(folder.clone()).unwrap();
+        writer.append(&[Entry::new("run", "call", Fact::Dispatch)]).unwrap();
+
+        let history = folder.read(&folder.default_key(), |_| true).unwrap();
+        assert_eq!(history.runs[0].1[0].id(), "call");
+        assert!(matches!(history.fault, Some(Error::Unusable(why)) if why.contains("upgrade")));
     }
 }

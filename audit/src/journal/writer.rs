@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, UNIX_EPOCH};
 
 use ed25519_dalek::SigningKey;
 
@@ -30,6 +30,8 @@ struct End {
     segment: u64,
     length: u64,
     position: Position,
+    /// Of the last entry, in Unix seconds.
+    time: u64,
     head: Vec<u8>,
 }
 
@@ -58,19 +60,15 @@ impl Writer {
 
     /// Adds `entries`, which are on disk when this returns.
     pub fn append(&self, entries: &[Entry]) -> Result<(), Error> {
-        if entries.is_empty() {
-            return Ok(());
-        }
+        let time_of = |entry: &Entry| {
+            entry.unix_seconds().ok_or_else(|| Error::Unusable("an entry's time is invalid".into()))
+        };
+        let Some(first) = entries.first() else { return Ok(()) };
         let mut known = self.end.lock().unwrap_or_else(PoisonError::into_inner);
         let dir = self.folder.lock(File::try_lock)?;
         let mut end =
             known.take().filter(|end| self.is_current(end)).map_or_else(|| self.find_end(), Ok)?;
-        let day = |time: SystemTime| {
-            time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() / DAY
-        };
-        let written = self.folder.segment(end.segment).metadata().and_then(|it| it.modified());
-        if end.length >= SEGMENT_SIZE
-            || (end.length > 0 && written.is_ok_and(|time| day(time) != day(SystemTime::now())))
+        if end.length >= SEGMENT_SIZE || (end.length > 0 && end.time / DAY != time_of(first)? / DAY)
         {
             (end.segment, end.length) = (end.position.count, 0);
         }
@@ -78,8 +76,10 @@ impl Writer {
         let mut lines = Vec::new();
         for entry in entries {
             let spare = self.spare_envelopes().pop();
+            end.time = time_of(entry)?;
             let line = Line::seal(
                 end.position,
+                end.time,
                 &serde_json::to_vec(entry).expect("it is JSON"),
                 spare.unwrap_or_else(|| Envelope::new(&self.folder.recipient)),
                 &self.signer,
@@ -125,8 +125,13 @@ impl Writer {
 
     /// Reads the last line, and drops any half of one that a crash has left after it.
     fn find_end(&self) -> Result<End, Error> {
-        let mut end =
-            End { segment: 0, length: 0, position: self.folder.start()?, head: Vec::new() };
+        let mut end = End {
+            segment: 0,
+            length: 0,
+            position: self.folder.start()?,
+            time: 0,
+            head: Vec::new(),
+        };
         let counts = segments(&self.folder.dir)?;
         let mut last_line = None;
         for &count in counts.iter().rev().take(2) {
@@ -137,14 +142,7 @@ impl Writer {
             last_line = last_line.or(line);
         }
         match last_line {
-            Some(bytes) => {
-                let line =
-                    Line::parse(&bytes).filter(|line| line.is_signed_by(&self.folder.verifier));
-                end.position = line
-                    .ok_or_else(|| Error::Altered("its last entry is not genuine".into()))?
-                    .after
-                    .after(&bytes);
-            }
+            Some(bytes) => (end.position, end.time) = self.past(&bytes)?,
             None => end.segment = end.position.count,
         }
         for path in self.folder.heads() {
@@ -171,6 +169,13 @@ impl Writer {
         Ok(end)
     }
 
+    /// The position after the line that ends a segment, and its time.
+    fn past(&self, bytes: &[u8]) -> Result<(Position, u64), Error> {
+        let line = Line::parse(bytes).filter(|line| line.is_signed_by(&self.folder.verifier));
+        let line = line.ok_or_else(|| Error::Altered("its last entry is not genuine".into()))?;
+        Ok((line.after.after(bytes), line.time))
+    }
+
     /// The length of a segment's whole lines, and the last of them.
     fn last_line(&self, segment: u64) -> Result<(u64, Option<Vec<u8>>), Error> {
         let path = self.folder.segment(segment);
@@ -189,26 +194,24 @@ impl Writer {
         Err(Error::Altered(format!("{} ends in a line that is too long", path.display())))
     }
 
-    /// Deletes the oldest segments that have not been written to for `age`, and returns how many
+    /// Deletes the oldest segments whose last entries have reached `age`, and returns how many
     /// entries went with them. The latest segment stays, and the rest still verifies.
     pub fn prune(&self, age: Duration) -> Result<u64, Error> {
         // Pruning must not dispose of the evidence of tampering.
         let before = self.folder.verify(None)?.pruned;
         let counts = segments(&self.folder.dir)?;
-        let is_old = |count: &&u64| {
-            let written = self.folder.segment(**count).metadata().and_then(|it| it.modified());
-            written.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed >= age))
-        };
-        let old: Vec<_> =
-            counts[..counts.len().saturating_sub(1)].iter().take_while(is_old).collect();
-        let Some((_, Some(bytes))) = old.last().map(|&&count| self.last_line(count)).transpose()?
-        else {
-            return Ok(0);
-        };
-        let start = Line::parse(&bytes)
-            .ok_or_else(|| Error::Altered("it changed while being pruned".into()))?
-            .after
-            .after(&bytes);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let (mut old, mut start) = (Vec::new(), None);
+        for &count in &counts[..counts.len().saturating_sub(1)] {
+            let (_, last) = self.last_line(count)?;
+            let (position, time) = self.past(&last.unwrap_or_default())?;
+            if now.saturating_sub(Duration::from_secs(time)) < age {
+                break;
+            }
+            old.push(self.folder.segment(count));
+            start = Some(position);
+        }
+        let Some(start) = start else { return Ok(0) };
         self.append(&[Entry::new("", "", Fact::Pruned { entries: start.count })])?;
 
         let _lock = self.folder.lock(File::try_lock)?;
@@ -218,9 +221,7 @@ impl Writer {
                 &Mark::Start.sign(start, &self.signer),
             )?;
         }
-        old.into_iter()
-            .map(|&count| self.folder.segment(count))
-            .try_for_each(|path| fs::remove_file(&path).at(&path))?;
+        old.iter().try_for_each(|path| fs::remove_file(path).at(path))?;
         Ok(start.count.saturating_sub(before))
     }
 }

@@ -40,13 +40,13 @@ pub enum JournalVerb {
     List(Keyed),
 
     /// Print the calls of a run, or one call with its output
-    #[command(allow_missing_positional = true)]
+    #[command(override_usage = "verbatim journal show [OPTIONS] [DIR] <ID>")]
     Show {
         #[command(flatten)]
         journal: Keyed,
 
         /// A run's id, or a call's
-        id: String,
+        id: Option<String>,
 
         /// Print each entry as one line of JSON
         #[arg(long)]
@@ -121,10 +121,15 @@ pub fn run(verb: JournalVerb) -> anyhow::Result<u8> {
         JournalVerb::Init(Keyed { place, key }) => init(&place.dir()?, key),
         JournalVerb::Verify { place, head } => verify(&place, head.as_deref()),
         JournalVerb::List(journal) => journal.read(|_| false, list),
-        JournalVerb::Show { journal, id, json } => journal.read(
-            |entry| entry.call_id == id || entry.run_id == id,
-            |history| show(history, &id, json),
-        ),
+        JournalVerb::Show { mut journal, id, json } => {
+            // clap's own optional first word cannot have a flag after it.
+            let id = id.or_else(|| Some(journal.place.dir.take()?.display().to_string()));
+            let id = id.context("give the id of a run or a call")?;
+            journal.read(
+                |entry| entry.call_id == id || entry.run_id == id,
+                |history| show(history, &id, json),
+            )
+        }
         JournalVerb::View { journal, out } => journal.read(|_| true, |history| view(history, &out)),
         JournalVerb::Prune { place, older_than } => {
             let pruned = Writer::new(place.open()?)?.prune(older_than)?;
