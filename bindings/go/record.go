@@ -32,8 +32,9 @@ type source struct {
 }
 
 func newRecord(handle *C.verbatim_record) *Record {
+	type fields Record // without UnmarshalJSON
 	record := &Record{}
-	record.fill(handle, record, &record.Stdout, &record.Stderr)
+	record.fill(handle, (*fields)(record), &record.Stdout, &record.Stderr)
 	return record
 }
 
@@ -79,14 +80,36 @@ func LoadTerminal(path, spoolDir string) (*TerminalRecord, error) {
 
 // FromJSON reads a record. Spool files are looked for in spoolDir, which may be empty.
 func FromJSON(data []byte, spoolDir string) (*Record, error) {
-	var handle *C.verbatim_record
-	err := withText(spoolDir, func(dir *C.char) C.int32_t {
-		return C.verbatim_record_from_json(start(data), C.size_t(len(data)), dir, &handle)
-	})
-	if err = checkMode(handle, false, err); err != nil {
+	handle, err := fromJSON(data, spoolDir, false)
+	if err != nil {
 		return nil, err
 	}
 	return newRecord(handle), nil
+}
+
+// UnmarshalJSON is [FromJSON] for a record without spool files.
+func (r *Record) UnmarshalJSON(data []byte) error {
+	handle, err := fromJSON(data, "", false)
+	if err == nil {
+		*r = *newRecord(handle)
+	}
+	return err
+}
+
+// UnmarshalJSON reads a terminal's record that has no spool file.
+func (r *TerminalRecord) UnmarshalJSON(data []byte) error {
+	handle, err := fromJSON(data, "", true)
+	if err == nil {
+		*r = *newTerminalRecord(handle)
+	}
+	return err
+}
+
+func fromJSON(data []byte, spoolDir string, isTerminal bool) (handle *C.verbatim_record, err error) {
+	err = withText(spoolDir, func(dir *C.char) C.int32_t {
+		return C.verbatim_record_from_json(start(data), C.size_t(len(data)), dir, &handle)
+	})
+	return handle, checkMode(handle, isTerminal, err)
 }
 
 func load(path, spoolDir string, isTerminal bool) (handle *C.verbatim_record, err error) {

@@ -44,8 +44,9 @@ func (c *Client) Terminal(ctx context.Context, destination, command string, give
 }
 
 func newTerminalRecord(handle *C.verbatim_record) *TerminalRecord {
+	type fields TerminalRecord // without UnmarshalJSON
 	record := &TerminalRecord{}
-	record.fill(handle, record, &record.Terminal)
+	record.fill(handle, (*fields)(record), &record.Terminal)
 	return record
 }
 

@@ -142,6 +142,9 @@ func TestViewsAndParsers(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "record.json")
 	equal(t, record.Save(path), nil)
 	equal(t, must(json.Marshal(must(verbatim.Load(path, "")))), must(json.Marshal(record)))
+	var decoded verbatim.Record
+	equal(t, json.Unmarshal(must(json.Marshal(record)), &decoded), nil)
+	equal(t, decoded.Success && string(must(decoded.Stdout.Bytes())) == `["hunter2"]`, true)
 
 	call, framer := must(client.StartLocal(t.Context(), "seq", verbatim.Args("9000"))), must(verbatim.NewFramer(verbatim.NDJSON))
 	count := 0

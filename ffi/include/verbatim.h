@@ -92,7 +92,8 @@ typedef struct verbatim_record verbatim_record;
 typedef struct verbatim_recorder verbatim_recorder;
 
 // One setting. Numbers are decimal, times are in seconds and may have a fraction, and flags are
-// `0` or `1`. A function refuses a name that it does not know.
+// `0` or `1`. A function refuses a name that it does not know, and a second `command` or `input`.
+// Of any other setting that takes one value, the last counts.
 typedef struct {
   // Its name.
   const char *name;

@@ -27,7 +27,10 @@ impl Request {
     pub fn new(settings: &[Setting<'_>], purpose: Use) -> Outcome<Self> {
         let named =
             |name: &'static str| settings.iter().filter(move |setting| setting.name == name);
-        let command = match (named("command").next_back(), named("arg").next()) {
+        if let Some(name) = ["command", "input"].into_iter().find(|it| named(it).count() > 1) {
+            return Err(Stop::invalid(format_args!("{name} is given more than once")));
+        }
+        let command = match (named("command").next(), named("arg").next()) {
             (Some(line), None) => Command::shell(line.os()),
             (None, None) if purpose == Use::Terminal => Command::login_shell(),
             (None, _) => Command::argv(named("arg").map(Setting::os)),

@@ -9,7 +9,8 @@ use crate::memory::{required, slice, string};
 use crate::status::{Outcome, Stop};
 
 /// One setting. Numbers are decimal, times are in seconds and may have a fraction, and flags are
-/// `0` or `1`. A function refuses a name that it does not know.
+/// `0` or `1`. A function refuses a name that it does not know, and a second `command` or `input`.
+/// Of any other setting that takes one value, the last counts.
 #[repr(C)]
 pub struct verbatim_setting {
     /// Its name.

@@ -97,6 +97,8 @@ static void misuse_is_an_error(verbatim_client *client) {
     FAILS(verbatim_run(client, NULL, 1, &record), VERBATIM_ERROR_NULL, "null");
     FAILS(verbatim_run(client, SETTINGS({"arg", NULL, 0}), &record), VERBATIM_ERROR_NULL, "null");
     FAILS(verbatim_run(client, SETTINGS({"arg", "true", 0}, {"timeuot", "1", 0}), &record), VERBATIM_ERROR_INVALID, "timeuot");
+    FAILS(verbatim_run(client, SETTINGS({"arg", "cat", 0}, {"input", "a", 0}, {"input", "b", 0}), &record),
+          VERBATIM_ERROR_INVALID, "more than once");
     FAILS(verbatim_record_check((verbatim_record *)client), VERBATIM_ERROR_HANDLE, "verbatim_record");
     FAILS(verbatim_record_load("/no/such/file", NULL, &record), VERBATIM_ERROR_IO, "No such file");
     assert(record == NULL);

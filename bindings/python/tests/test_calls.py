@@ -58,6 +58,8 @@ def test_mistakes_raise_before_anything_runs(client):
         (TypeError, lambda: client.run(None, ["true"])),
         (TypeError, lambda: client.run_local(["echo", None])),
         (TypeError, lambda: client.run_many("openssh", "true")),
+        (TypeError, lambda: client.run("openssh", "cat", input=[b"one", b"two"])),
+        (TypeError, lambda: client.run("openssh", "true", cwd=["/", "/tmp"])),
     ]:
         with pytest.raises(error):
             mistake()

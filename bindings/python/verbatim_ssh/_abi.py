@@ -20,6 +20,8 @@ PENDING: int = lib.VERBATIM_PENDING
 END: int = lib.VERBATIM_END
 STREAMS = ("stdout", "stderr")
 
+_REPEATABLE = {"arg", "destination", "env", "identity", "option", "pattern", "status"}
+
 _EXCEPTIONS: dict[int, type[Exception]] = {
     lib.VERBATIM_ERROR_HANDLE: ValueError,
     lib.VERBATIM_ERROR_INVALID: ValueError,
@@ -121,6 +123,6 @@ def _encode(name: str, value: object) -> Iterable[Buffer]:
             return (str(value).encode(),)
         case memoryview():
             return (value.cast("B"),)
-        case Iterable():
+        case Iterable() if name in _REPEATABLE:
             return [encoded for element in value for encoded in _encode(name, element)]
     raise TypeError(f"{name} cannot be of type {type(value).__name__}")

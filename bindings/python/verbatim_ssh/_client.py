@@ -78,6 +78,11 @@ def set_budget(*, memory: int, spool: int) -> None:
 def request(command: Command | None, options: CallOptions, **more: object) -> _abi.Settings:
     values: dict[str, object] = {**more, **options}
     values["command" if isinstance(command, str | bytes) else "arg"] = command
+    if not isinstance(data := options.get("input"), str | Buffer | None):
+        raise TypeError(
+            f"input cannot be of type {type(data).__name__}; give bytes or text, "
+            "or stream it with start(pipe_stdin=True)"
+        )
     if (env := options.get("env")) is not None:
         if any("=" in name for name in env):
             raise ValueError("a variable's name cannot contain =")
