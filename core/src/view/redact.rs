@@ -25,6 +25,8 @@ impl View<'_> {
     /// Overwrites what `patterns` match: in the streams, across chunks and events, and in the
     /// command, the target and the messages. A secret that a gap has cut may no longer match.
     pub fn redact(&self, patterns: &[Pattern]) -> Result<Redaction, TooManyMatches> {
+        // One stray byte must not end a mask in the middle of a secret.
+        let patterns = Vec::from_iter(patterns.iter().map(Pattern::widened));
         let mut record = self.record.clone();
         let Derived { mut masked, mut fields, .. } = record.derived.take().unwrap_or(Derived {
             kind: String::new(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex_automata::util::syntax;
 use regex_automata::{Input, meta};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
 
 use super::View;
 use crate::bytes::{Trail, WINDOW};
@@ -15,6 +15,7 @@ use crate::{Bytes, Event, StreamName};
 #[derive(Clone, Debug)]
 pub struct Pattern {
     regex: meta::Regex,
+    hir: Hir,
     longest: Option<usize>,
     spans_lines: bool,
 }
@@ -52,15 +53,27 @@ impl Pattern {
         if hir.properties().maximum_len() == Some(0) {
             return Err(PatternError("it matches no bytes".into()));
         }
-        let regex = meta::Builder::new()
-            .configure(meta::Config::new().utf8_empty(false))
-            .build_from_hir(&hir);
-        let regex = regex.map_err(|_| PatternError("it is too large".into()))?;
+        Self::compile(hir, meta::Config::new())
+    }
+
+    fn compile(hir: Hir, config: meta::Config) -> Result<Self, PatternError> {
+        let regex = meta::Builder::new().configure(config.utf8_empty(false)).build_from_hir(&hir);
         Ok(Self {
-            regex,
+            regex: regex.map_err(|_| PatternError("it is too large".into()))?,
             longest: hir.properties().maximum_len(),
             spans_lines: takes_a_newline(&hir),
+            hir,
         })
+    }
+
+    /// The pattern with classes such as `.` and `\S` taking bytes that are not UTF-8 too. They can
+    /// then also take a part of a character, so it may match more than was meant.
+    pub(super) fn widened(&self) -> Self {
+        match widen(&self.hir) {
+            same if same == self.hir => self.clone(),
+            wider => Self::compile(wider, meta::Config::new().nfa_size_limit(None))
+                .expect("it is little larger than one that compiled"),
+        }
     }
 
     /// The expression that matches exactly `text`.
@@ -103,6 +116,24 @@ impl Pattern {
             }
             None
         })
+    }
+}
+
+fn widen(hir: &Hir) -> Hir {
+    let parts = || hir.kind().subs().iter().map(widen).collect();
+    match hir.kind() {
+        HirKind::Class(Class::Unicode(class))
+            if class.iter().any(|it| (it.start()..=it.end()).contains(&'\u{fffd}')) =>
+        {
+            let high = ClassBytes::new([ClassBytesRange::new(0x80, 0xff)]);
+            Hir::alternation(vec![hir.clone(), Hir::class(Class::Bytes(high))])
+        }
+        HirKind::Repetition(it) => {
+            Hir::repetition(Repetition { sub: widen(&it.sub).into(), ..*it })
+        }
+        HirKind::Capture(_) | HirKind::Concat(_) => Hir::concat(parts()),
+        HirKind::Alternation(_) => Hir::alternation(parts()),
+        _ => hir.clone(),
     }
 }
 

@@ -226,3 +226,13 @@ fn an_abridgement_is_a_valid_record_of_both_ends() {
         );
     }
 }
+
+#[test]
+fn a_byte_that_is_not_utf_8_does_not_end_a_mask() {
+    let record = ran([(99, 0), (99, 0)], [out(b"caf\xc3\xa9 key=p\xe4ss\nnext")]);
+    for pattern in [r"key=.*", r"key=(\S+)", r"key=[^\n]{4}|none"] {
+        let copy = record.view().redact(&[Pattern::regex(pattern).unwrap()]).unwrap().to_json();
+        let copy = Record::from_json(copy.as_bytes()).unwrap();
+        assert_eq!(copy.stdout.text().unwrap(), "café ********\nnext");
+    }
+}
