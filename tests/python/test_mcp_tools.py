@@ -1,6 +1,7 @@
 """Each tool, and the settings."""
 
 import asyncio
+import json
 import re
 import subprocess
 import time
@@ -52,6 +53,17 @@ async def test_bad_arguments_are_named(rig):
         ]:
             result = await client.call_tool(name, arguments)
             assert result.is_error and said in result.content[0].text
+
+
+async def test_a_request_with_half_a_character_is_answered(rig):
+    rig.configure("")
+    request = {"jsonrpc": "2.0", "id": 77, "method": "tools/call", "params": {"name": "\ud83d"}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    server = await asyncio.create_subprocess_exec(*rig.argv, env=rig.env, **pipes)
+    server.stdin.write(json.dumps(request).encode() + b"\n")
+    reply = json.loads(await asyncio.wait_for(server.stdout.readline(), 20))
+    server.stdin.close()
+    assert (reply["id"], reply["error"]["code"], await server.wait()) == (77, -32700, 0)
 
 
 async def test_output_is_paged_searched_and_evicted_oldest_first(rig):

@@ -12,6 +12,7 @@ mod protocol;
 mod question;
 mod report;
 mod tools;
+mod transport;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +22,6 @@ use anyhow::Context;
 use clap::Args;
 use rmcp::ServiceExt;
 use tokio::time::timeout;
-use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use verbatim_async::{Budget, By, Client, Options, StreamName};
 
@@ -92,15 +92,9 @@ impl Server {
         let ended = CancellationToken::new();
         let (interrupted, hung_up) = (ended.clone(), ended.clone());
         Interrupts::catch()?.handle(move || interrupted.cancel());
-        // The library lets requests run on for a while after the client has left.
-        let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
-        let stdin = InspectReader::new(stdin, move |read| {
-            if read.is_empty() {
-                hung_up.cancel();
-            }
-        });
+        let stdio = transport::stdio(hung_up);
         let serving = async {
-            protocol::Handler(self.clone()).serve((stdin, stdout)).await?.waiting().await?;
+            protocol::Handler(self.clone()).serve(stdio).await?.waiting().await?;
             anyhow::Ok(())
         };
         tokio::pin!(serving);
