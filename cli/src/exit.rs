@@ -5,7 +5,7 @@ use std::io::Write;
 
 use nix::sys::signal::Signal;
 use verbatim_sync::view::View;
-use verbatim_sync::{CutBy, Escaped, Kind};
+use verbatim_sync::{CutBy, Escaped, Kind, StreamEnd};
 
 /// The code of every failure that has no other.
 pub const OURS: u8 = 255;
@@ -17,13 +17,27 @@ pub fn say(message: impl Display) {
     let _ = writeln!(std::io::stderr(), "verbatim: {}", Escaped(message.to_string().as_bytes()));
 }
 
-/// The exit code for `record`. Explains any that is not simply the command's status, and any
-/// output that the disk would not take.
-pub fn report(record: View<'_>) -> u8 {
-    for (name, _) in record.streams().filter(|(_, it)| it.cut_by == Some(CutBy::Disk)) {
+/// A line for each stream that the disk would not take, and one if output that outlived the
+/// command was abandoned.
+pub fn losses(record: View<'_>) -> impl Iterator<Item = String> {
+    let cut = record.streams().filter(|(_, it)| it.cut_by == Some(CutBy::Disk));
+    let cut = cut.map(move |(name, _)| {
         let (label, state) = (record.label(name), record.describe(name));
-        say(format_args!("{label} was {state}; check the spool directory, and its free space"));
-    }
+        format!("{label} was {state}; check the spool directory, and its free space")
+    });
+    let facts = record.facts();
+    let is_abandoned = facts.termination.kind == Kind::Exit
+        && facts.cut_short_by().is_none()
+        && record.streams().any(|(_, it)| it.end == Some(StreamEnd::Abandoned));
+    let abandoned = "a process kept the output open after the command's exit, and anything more \
+        that it wrote is lost; a longer --grace waits for it";
+    cut.chain(is_abandoned.then(|| abandoned.into()))
+}
+
+/// The exit code for `record`. Explains any that is not simply the command's status, and any
+/// [`losses`].
+pub fn report(record: View<'_>) -> u8 {
+    losses(record).for_each(say);
     let record = record.facts();
     let ending = &record.termination;
     let code = match (&ending.kind, ending.exit_status) {

@@ -1,7 +1,9 @@
 //! Ctrl-C and its relatives.
 
-use std::io::{self, IsTerminal};
+use std::io;
+use std::mem::MaybeUninit;
 
+use nix::libc;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -10,13 +12,23 @@ pub struct Interrupts(Signals);
 
 impl Interrupts {
     pub fn catch() -> io::Result<Self> {
-        // `nohup` takes us off the terminal, and its choice to ignore a hang-up must stand.
-        let hang_up = (io::stdin().is_terminal() || io::stderr().is_terminal()).then_some(SIGHUP);
+        // The choice of `nohup` must stand.
+        let hang_up = Some(SIGHUP).filter(|&signal| !is_ignored(signal));
         Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up)).map(Self)
     }
 
     /// Calls `react` for each, on a thread of its own.
     pub fn handle(mut self, mut react: impl FnMut() + Send + 'static) {
         std::thread::spawn(move || self.0.forever().for_each(|_| react()));
+    }
+}
+
+#[expect(unsafe_code)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: Without a new action, this only fills in the current one. Zeroes are valid too.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
     }
 }

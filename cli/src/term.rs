@@ -22,8 +22,8 @@ use crate::stdio::Raw;
 use crate::units::{duration, size};
 use crate::{exit, modes};
 
-/// What a terminal takes for the end of input.
-const CTRL_D: [u8; 1] = [4];
+/// What a terminal takes for the end of input. In the middle of a line, it only ends that line.
+const CTRL_D: u8 = 4;
 
 #[derive(Args)]
 pub struct TermArgs {
@@ -119,12 +119,12 @@ pub fn run(args: TermArgs) -> anyhow::Result<u8> {
 }
 
 fn type_input(terminal: &Terminal) {
-    let mut keys = vec![0; 16 << 10];
+    let (mut keys, mut is_mid_line) = (vec![0; 16 << 10], false);
     let outcome = loop {
         match Raw(io::stdin()).read(&mut keys) {
-            Ok(0) => break terminal.send(CTRL_D),
+            Ok(0) => break terminal.send(vec![CTRL_D; 1 + usize::from(is_mid_line)]),
             Ok(count) => match terminal.send(&keys[..count]) {
-                Ok(()) => {}
+                Ok(()) => is_mid_line = !matches!(keys[count - 1], b'\n' | b'\r' | CTRL_D),
                 failed => break failed,
             },
             Err(error) => break Err(error),

@@ -178,7 +178,8 @@ impl Command {
     /// Keeps streams past 1 MiB as files in `dir`, to which the record's JSON then refers. It is
     /// created if its parent exists.
     pub fn spool_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
-        self.spool_dir = Some(dir.as_ref().into());
+        // A spool is created later, when the working directory may have changed.
+        self.spool_dir = Some(std::path::absolute(&dir).unwrap_or_else(|_| dir.as_ref().into()));
         self
     }
 

@@ -64,6 +64,9 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
             Kind::Cancelled => exit::CANCELLED,
             _ => u8::from(record.view().verdict() != Verdict::Succeeded),
         });
+        for loss in exit::losses(record.view()) {
+            progress.suspend(|| exit::say(format_args!("{}: {loss}", names[index])));
+        }
         if !args.json {
             summary.add(index, &record);
         } else if printed.is_ok() {

@@ -96,7 +96,7 @@ fn a_bad_record_or_spool_is_refused_by_its_cause() {
             ("head -c 200 s/r | verbatim show", 255, "", "EOF while parsing"),
             ("cat s/r s/r | verbatim show", 255, "", "trailing characters at line 2"),
             ("verbatim show /dev/zero", 255, "", "not a valid record"),
-            ("truncate -s 3G huge; verbatim show huge", 255, "", "at most 2 GiB"),
+            ("truncate -s 7G huge; verbatim show huge", 255, "", "at most 6 GiB"),
             ("yes '{\"x\":' | head -999999 | verbatim show", 255, "", "not a valid record"),
             ("jq .version=2 s/r | verbatim show", 255, "", "version 2"),
             ("jq .retry_safe=true s/r | verbatim show", 255, "", "contradicts itself"),

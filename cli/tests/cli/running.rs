@@ -10,7 +10,7 @@ use verbatim_sync::{By, CutBy, Kind, load_record, read_record};
 use verbatim_tests::lab::{Lab, Link};
 use verbatim_tests::{conformance, eventually, is_gone, noise, usage};
 
-use crate::{VERBATIM, lab, printed, shell, text};
+use crate::{VERBATIM, expect, lab, printed, shell, text};
 
 #[test]
 fn it_conforms() {
@@ -187,6 +187,31 @@ fn ctrl_c_cancels_and_still_gives_the_record_even_if_no_one_reads() {
         );
         eventually("the command is gone", || is_gone(&pid));
     }
+}
+
+#[test]
+fn a_hang_up_cancels_unless_it_is_ignored() {
+    let hang_up = |disposition: &str| {
+        format!("env --{disposition}-signal=HUP {VERBATIM} local sh -c 'kill -HUP $PPID; sleep 2'")
+    };
+    let (by_default, ignored) = (hang_up("default"), hang_up("ignore"));
+    expect(&Lab::new(), &[(&by_default, 130, "", "cancelled"), (&ignored, 0, "", "")]);
+}
+
+#[test]
+fn output_that_is_abandoned_is_not_lost_in_silence() {
+    let line = "--grace 0.3 sh -c 'sleep 5 & echo early'";
+    expect(&Lab::new(), &[(&format!("verbatim local {line}"), 0, "early\n", "a longer --grace")]);
+    let fleet = "echo host | verbatim fleet -F config --hosts - --grace 0.3 'sleep 5 &' >/dev/null";
+    expect(&lab(), &[(fleet, 0, "", "host: a process kept the output open")]);
+}
+
+#[test]
+fn a_very_long_command_still_gets_its_outcome_journalled() {
+    let line = "verbatim journal init j >/dev/null
+        verbatim local --journal j true $(yes $(printf %050d 0) | head -30000)
+        verbatim journal show j --json $(verbatim journal list j | cut -d' ' -f1) | jq -r .kind";
+    expect(&Lab::new(), &[(line, 0, "attempt\ndispatch\noutcome\n", "")]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use verbatim_sync::{AnyRecord, load_any_record};
 use verbatim_tests::eventually;
 use verbatim_tests::lab::Lab;
 
-use crate::{VERBATIM, lab};
+use crate::{VERBATIM, lab, shell};
 
 /// A tmux of the lab's own, running one line of shell between two notes of the terminal's modes.
 struct Screen<'a>(&'a Lab);
@@ -81,6 +81,16 @@ fn the_terminal_is_restored_on_every_way_out() {
     let shell = screen.at("up", "").tmux("display -p '#{pane_pid}'");
     lab.shell(&format!("kill $(pgrep -P {})", shell.trim()));
     screen.ends_with(130);
+}
+
+#[test]
+fn piped_input_ends_with_or_without_a_newline() {
+    let lab = lab();
+    for input in ["abc", "ab\\n"] {
+        let line = format!("printf '{input}' | verbatim term -F config --timeout 20 host wc -c");
+        let output = shell(&lab, &line);
+        assert!(output.status.success() && output.stdout.ends_with(b"3\r\n"), "{output:?}");
+    }
 }
 
 #[test]

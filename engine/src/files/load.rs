@@ -10,8 +10,8 @@ use verbatim_core::{AnyRecord, Bytes, ReadError, Record};
 use super::directory_of;
 use crate::store::Mapping;
 
-/// The largest JSON that is read. Larger streams belong in spool files.
-const MAX_JSON: u64 = 2 << 30;
+/// The largest JSON that is read. It holds all of the default budget, in base64.
+const MAX_JSON: u64 = 6 << 30;
 
 /// Why a record cannot be read from a file.
 #[derive(Debug, thiserror::Error)]
@@ -20,8 +20,8 @@ pub enum FileError {
     /// The file cannot be read.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// It is larger than 2 GiB.
-    #[error("a record may be at most 2 GiB; capture larger streams with a spool directory")]
+    /// It is larger than 6 GiB.
+    #[error("a record may be at most 6 GiB; capture larger streams with a spool directory")]
     TooLarge,
     /// It does not hold a valid record.
     #[error(transparent)]
