@@ -91,9 +91,7 @@ pub unsafe extern "C" fn verbatim_record_parse(
                         .map(|it| verbatim_item::new(Stdout, offset(it), it.as_bytes()))
                         .collect())
                 }
-                Format::Ndjson => {
-                    adapter.ndjson::<IgnoredAny>(record).and_then(|_| all(Framing::Lines))
-                }
+                Format::Ndjson => all(Framing::JsonLines),
                 Format::Frames => all(Framing::LengthPrefixed),
             }
         };
@@ -108,7 +106,6 @@ pub unsafe extern "C" fn verbatim_record_parse(
 /// Cuts a live stdout into messages, which are provisional until `verbatim_framer_finish`.
 pub struct verbatim_framer {
     adapter: Adapter,
-    format: Format,
     framer: Mutex<Framer>,
 }
 
@@ -118,12 +115,7 @@ impl verbatim_framer {
         step: impl FnOnce(&mut Framer) -> Result<Vec<Frame>, Cause>,
         offset: Option<&mut MaybeUninit<i64>>,
     ) -> Outcome<verbatim_list> {
-        let frames = step(&mut self.framer.lock().unwrap_or_else(PoisonError::into_inner))
-            .and_then(|frames| {
-                let mut checked = frames.iter().filter(|_| self.format == Format::Ndjson);
-                checked.try_for_each(|frame| frame.json::<IgnoredAny>().map(drop))?;
-                Ok(frames)
-            });
+        let frames = step(&mut self.framer.lock().unwrap_or_else(PoisonError::into_inner));
         let frames = frames.map_err(|cause| blame(&cause, cause.offset(), offset))?;
         Ok(verbatim_list::new(
             frames.iter().map(|it| verbatim_item::new(Stdout, it.offset, &it.bytes)).collect(),
@@ -145,11 +137,11 @@ pub unsafe extern "C" fn verbatim_framer_new(
         let (out, (adapter, format)) =
             (required(framer)?, adapter(&unsafe { settings::read(settings, count) }?)?);
         let framer = Mutex::new(adapter.live(match format {
-            Format::Ndjson => Framing::Lines,
+            Format::Ndjson => Framing::JsonLines,
             Format::Frames => Framing::LengthPrefixed,
             _ => return Err(Stop::invalid("a framer's format is ndjson or frames")),
         }));
-        out.write(issue(verbatim_framer { adapter, format, framer }));
+        out.write(issue(verbatim_framer { adapter, framer }));
         Ok(())
     })
 }

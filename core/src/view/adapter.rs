@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::frames::{Frame, FrameError, Framer, Framing};
+use super::frames::{Frame, FrameError, Framer, Framing, text};
 use crate::{Escaped, Kind, Record, StreamEnd, StreamError};
 
 /// Parses stdout, but only if the record shows that it is the command's whole answer.
@@ -143,11 +143,7 @@ impl Adapter {
     /// Stdout as lines of UTF-8, each without its `\n` or `\r\n`.
     pub fn lines<'a>(&self, record: &'a Record) -> Result<Vec<&'a str>, ParseError> {
         let Frame { offset, bytes } = self.payload(record)?;
-        let not_text = |error: std::str::Utf8Error| FrameError {
-            offset: offset + error.valid_up_to() as u64,
-            problem: "invalid UTF-8".into(),
-        };
-        blame(record, || Ok(str::from_utf8(bytes).map_err(not_text)?.lines().collect()))
+        blame(record, || Ok(text(offset, bytes)?.lines().collect()))
     }
 
     /// Stdout as messages.

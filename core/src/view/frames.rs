@@ -1,12 +1,15 @@
 //! Messages inside stdout, live or from a record.
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// How messages are told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Framing {
-    /// One on each line, as in NDJSON. Blank lines are passed over.
+    /// One on each line. Blank lines are passed over.
     Lines,
+    /// The same, and a line that is not JSON is an error.
+    JsonLines,
     /// Each follows its length, as four bytes, the most significant first.
     LengthPrefixed,
 }
@@ -36,7 +39,8 @@ impl<B: AsRef<[u8]>> Frame<B> {
     /// The message as one JSON value.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, FrameError> {
         let bytes = self.bytes.as_ref();
-        serde_json::from_slice(bytes).map_err(|error| {
+        // serde_json checks only the strings that it keeps.
+        serde_json::from_str(text(self.offset, bytes)?).map_err(|error| {
             let line = super::lines::split(0, bytes).nth(error.line().saturating_sub(1));
             let column = error.column().saturating_sub(usize::from(!error.is_eof())) as u64;
             let at = line.map_or(bytes.len() as u64, |line| line.offset + column);
@@ -48,6 +52,14 @@ impl<B: AsRef<[u8]>> Frame<B> {
             }
         })
     }
+}
+
+/// `bytes`, which start at `offset`, as UTF-8.
+pub(super) fn text(offset: u64, bytes: &[u8]) -> Result<&str, FrameError> {
+    str::from_utf8(bytes).map_err(|error| FrameError {
+        offset: offset + error.valid_up_to() as u64,
+        problem: "invalid UTF-8".into(),
+    })
 }
 
 /// The largest message.
@@ -63,13 +75,16 @@ impl Framing {
         searched: usize,
         ended: bool,
     ) -> Result<Option<Frame<&'a [u8]>>, FrameError> {
-        let blank =
-            if self == Self::Lines { rest.len() - rest.trim_ascii_start().len() } else { 0 };
+        let blank = if self == Self::LengthPrefixed {
+            0
+        } else {
+            rest.len() - rest.trim_ascii_start().len()
+        };
         (*offset, *rest) = (*offset + blank as u64, &rest[blank..]);
         let fail = |problem: &str| Err(FrameError { offset: *offset, problem: problem.into() });
         let (start, length, trailer) = match self {
             _ if rest.is_empty() => return Ok(None),
-            Self::Lines => match memchr::memchr(b'\n', &rest[searched..]) {
+            Self::Lines | Self::JsonLines => match memchr::memchr(b'\n', &rest[searched..]) {
                 Some(end) => (0, searched + end, 1),
                 None => (0, rest.len(), usize::from(!ended)),
             },
@@ -85,6 +100,9 @@ impl Framing {
         };
         let frame = Frame { offset: *offset + start as u64, bytes: &taken[start..][..length] };
         *offset += taken.len() as u64;
+        if self == Self::JsonLines {
+            frame.json::<IgnoredAny>()?;
+        }
         Ok(Some(frame))
     }
 }

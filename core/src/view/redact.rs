@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Pattern, View};
+use super::{Hit, Pattern, View};
 use crate::record::collect;
 use crate::{Bytes, Derived, Dimensions, Masked, Record, StreamName, Target};
 
@@ -26,29 +26,27 @@ impl View<'_> {
     /// command, the target and the messages. A secret that a gap has cut may no longer match.
     pub fn redact(&self, patterns: &[Pattern]) -> Result<Redaction, TooManyMatches> {
         // One stray byte must not end a mask in the middle of a secret.
-        let patterns = Vec::from_iter(patterns.iter().map(Pattern::widened));
+        let widened = Vec::from_iter(patterns.iter().filter_map(Pattern::widened));
+        let patterns = || patterns.iter().chain(&widened);
         let mut record = self.record.clone();
         let Derived { mut masked, mut fields, .. } = record.derived.take().unwrap_or(Derived {
             kind: String::new(),
             masked: Vec::new(),
             fields: Vec::new(),
         });
-        for hit in patterns.iter().flat_map(|pattern| self.search(pattern)) {
-            add(&mut masked, Masked { stream: hit.stream, offset: hit.offset, length: hit.length });
-            if masked.len() > MAX_MASKS {
-                return Err(TooManyMatches);
+        for pattern in patterns() {
+            let mut found = Vec::new();
+            for Hit { stream, offset, length, .. } in self.search(pattern) {
+                add(&mut found, Masked { stream, offset, length });
+                within_limit(&found)?;
             }
+            masked = union(masked, found);
+            within_limit(&masked)?;
         }
-        masked.sort_by_key(|mask| (mask.stream as u8, mask.offset));
-        let masked = masked.into_iter().fold(Vec::new(), |mut merged, mask| {
-            add(&mut merged, mask);
-            merged
-        });
 
         let mut scrub = |field: &str, text: &[u8]| {
             let (original, mut text) = (Bytes::from(text.to_vec()), text.to_vec());
-            patterns
-                .iter()
+            patterns()
                 .flat_map(|pattern| pattern.find(&original))
                 .for_each(|range| text[range].fill(b'*'));
             if text != *original && !fields.iter().any(|known| known == field) {
@@ -74,6 +72,20 @@ impl View<'_> {
         record.derived = Some(Derived { kind: "redaction".into(), masked, fields });
         Ok(Redaction { record, terminal: self.terminal })
     }
+}
+
+fn within_limit(masks: &[Masked]) -> Result<(), TooManyMatches> {
+    if masks.len() > MAX_MASKS { Err(TooManyMatches) } else { Ok(()) }
+}
+
+/// In order, with those that touch joined.
+fn union(mut masks: Vec<Masked>, more: Vec<Masked>) -> Vec<Masked> {
+    masks.extend(more);
+    masks.sort_by_key(|mask| (mask.stream as u8, mask.offset));
+    masks.into_iter().fold(Vec::new(), |mut merged, mask| {
+        add(&mut merged, mask);
+        merged
+    })
 }
 
 /// Adds `mask`, joined to the last one if they touch.

@@ -67,13 +67,11 @@ impl Pattern {
     }
 
     /// The pattern with classes such as `.` and `\S` taking bytes that are not UTF-8 too. They can
-    /// then also take a part of a character, so it may match more than was meant.
-    pub(super) fn widened(&self) -> Self {
-        match widen(&self.hir) {
-            same if same == self.hir => self.clone(),
-            wider => Self::compile(wider, meta::Config::new().nfa_size_limit(None))
-                .expect("it is little larger than one that compiled"),
-        }
+    /// then also take a part of a character, so its matches are no stand-in for the pattern's own.
+    pub(super) fn widened(&self) -> Option<Self> {
+        let wider = Some(widen(&self.hir)).filter(|wider| *wider != self.hir)?;
+        let compiled = Self::compile(wider, meta::Config::new().nfa_size_limit(None));
+        Some(compiled.expect("it is little larger than one that compiled"))
     }
 
     /// The expression that matches exactly `text`.

@@ -152,6 +152,16 @@ fn live_messages_are_those_of_the_record_at_every_split() {
 }
 
 #[test]
+fn a_line_that_is_not_json_comes_after_the_good_ones_and_fails_the_rest() {
+    for (stdout, offset) in [(&b"1\n2\nbad\n3\n"[..], 4), (b"1\n2\n\"caf\xe9\"\n3\n", 8)] {
+        let (adapter, record) = (Adapter::new(), printed(stdout, 0));
+        let mut framer = adapter.live(Framing::JsonLines);
+        assert_eq!(framer.push(0, stdout).unwrap().len(), 2);
+        assert_eq!(adapter.finish(&mut framer, &record).unwrap_err().offset(), Some(offset));
+    }
+}
+
+#[test]
 fn a_live_reader_notices_what_is_missing_or_too_large() {
     let adapter = Adapter::new();
     assert_eq!(adapter.live(Framing::Lines).push(7, b"1\n").unwrap_err().offset, 0);

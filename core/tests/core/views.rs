@@ -236,3 +236,10 @@ fn a_byte_that_is_not_utf_8_does_not_end_a_mask() {
         assert_eq!(copy.stdout.text().unwrap(), "café ********\nnext");
     }
 }
+
+#[test]
+fn all_that_a_search_finds_is_masked() {
+    let record = ran([(99, 0), (99, 0)], [out("key:\u{a0}12345678".as_bytes())]);
+    let copy = record.view().redact(&[Pattern::regex(r"\S{8}").unwrap()]).unwrap().to_json();
+    assert!(Record::from_json(copy.as_bytes()).unwrap().stdout.data.ends_with(b"********"));
+}
