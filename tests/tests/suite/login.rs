@@ -282,6 +282,13 @@ fn every_kind_of_key_logs_in_or_says_why_not(frontend: Frontend) {
             );
         }
     }
+    let options = Options::new().ssh_config(lab.path("case"));
+    let (options, asked) = answering(options, &["wrong", "sesame"]);
+    let hosts = ["host", "lab@host", "ssh://host"];
+    let records =
+        frontend.client(options).run_many(&hosts, &verbatim_sync::Command::shell("true"), 3, 3);
+    assert!(records.iter().all(|(_, record)| record.success()) && asked.lock().unwrap().len() == 2);
+
     lab.shell("install -m 644 id exposed; install -m 600 config junk");
     for (key, expected) in
         [("missing", "key_not_found"), ("exposed", "key_exposed"), ("junk", "key_invalid")]
@@ -341,6 +348,7 @@ fn passwords_and_challenges_go_through_the_prompt(frontend: Frontend) {
                 && it.text.contains(user)
                 && !it.text.contains('\x1b')));
             assert!(!record.to_json().contains("hunter2"));
+            assert_eq!(record.to_string().contains("refused the password"), expected != "ok");
         }
         assert_eq!(
             verdict(&frontend.client(lab.options()).run(format!("{user}@host"), "close")),

@@ -91,7 +91,7 @@ impl Login<'_> {
             ("passphrase_needed", "is encrypted; add it to the agent, or give a passphrase".into());
         for _ in 0..self.settings.prompts.max(1) {
             let Some(secret) = self.unlock(file).await else { break };
-            if let Some(secret) = secret {
+            if let Some(secret) = &secret {
                 let sign = || {
                     auth::private_key(
                         self.session,
@@ -112,7 +112,14 @@ impl Login<'_> {
             }
             problem = ("passphrase_wrong", "was given the wrong passphrase".into());
             let (shared, path) = (self.shared.clone(), file.path.clone());
-            self.shared.runtime.unblock(move || shared.memory.keys.0.lock().remove(&path)).await;
+            let forget = move || {
+                // By now, another login may have been given the right one.
+                let mut unlocked = shared.memory.keys.0.lock();
+                if unlocked.get(&path).map(Arc::as_ptr) == secret.as_ref().map(Arc::as_ptr) {
+                    unlocked.remove(&path);
+                }
+            };
+            self.shared.runtime.unblock(forget).await;
         }
         self.problems.push((file.path.clone(), problem));
         Ok(Err(0))

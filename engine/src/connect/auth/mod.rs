@@ -44,6 +44,7 @@ pub(super) async fn log_in(
         prompter,
         offered,
         keys_tried: 0,
+        has_answered: false,
         problems,
     };
     login.list_methods().await?;
@@ -73,6 +74,8 @@ struct Login<'a> {
     /// The methods that the server will go on with.
     offered: String,
     keys_tried: usize,
+    /// Whether a password or an answer to a question was sent.
+    has_answered: bool,
     problems: Vec<(PathBuf, Problem)>,
 }
 
@@ -139,6 +142,11 @@ impl Login<'_> {
         let mut message =
             format!("{user}@{host} was not let in; the server takes {}, and ", self.offered);
         message += &match (self.keys_tried, self.problems.is_empty()) {
+            _ if self.has_answered => "it refused the password or answers given".into(),
+            _ if !self.is_offered("publickey") => {
+                "no password or answer was given; that needs a terminal, or a prompt callback"
+                    .into()
+            }
             (_, false) => {
                 let problems = self
                     .problems

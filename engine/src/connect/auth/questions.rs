@@ -20,6 +20,7 @@ impl Login<'_> {
             else {
                 break;
             };
+            self.has_answered = true;
             if self.step(|| auth::password(self.session, &self.user, &password)).await?.is_ok() {
                 break;
             }
@@ -56,6 +57,7 @@ impl Login<'_> {
                     outcome => break outcome,
                 }
             };
+            self.has_answered |= answerer.answered;
             if outcome.is_ok() || !answerer.answered {
                 break;
             }
