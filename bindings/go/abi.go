@@ -126,9 +126,6 @@ func withSettings(settings []setting, function func(*C.verbatim_setting, C.size_
 	array := make([]C.verbatim_setting, len(settings))
 	for index, it := range settings {
 		name, value := terminated(it.name), (*C.char)(unsafe.Pointer(unsafe.StringData(it.value)))
-		if it.value == "" {
-			value = new(C.char)
-		}
 		pinner.Pin(name)
 		pinner.Pin(value)
 		array[index] = C.verbatim_setting{name: name, value: value, length: C.size_t(len(it.value))}

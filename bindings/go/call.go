@@ -7,7 +7,9 @@ import (
 	"context"
 	"io"
 	"iter"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -16,8 +18,10 @@ type Call struct {
 	*running
 	wait func() (*Record, error)
 
-	mutex    sync.Mutex
-	readers  int
+	mutex   sync.Mutex
+	readers int
+	// reader is the latest goroutine to range over the events, unless it is stuck in Wait.
+	reader   string
 	waiting  bool
 	finished bool
 	// unread means that there are events that a late reader could still ask for.
@@ -78,15 +82,15 @@ func (c *Call) update(change func()) {
 	if c.finished && c.readers == 0 && !c.unread {
 		c.release()
 	} else {
-		C.verbatim_call_keep_events(c.handle, C.bool(c.readers > 0 || !c.waiting))
+		C.verbatim_call_keep_events(c.handle, C.bool((c.readers > 0 && c.reader != "") || !c.waiting))
 	}
 }
 
-// Events yields the live events. If [Call.Wait] is called while no one is ranging over them, output
-// past the first MiB is reported as missed.
+// Events yields the live events. If [Call.Wait] is called while no other goroutine is ranging over
+// them, output past the first MiB is reported as missed.
 func (c *Call) Events() iter.Seq[Live] {
 	return func(yield func(Live) bool) {
-		c.update(func() { c.readers, c.unread = c.readers+1, false })
+		c.update(func() { c.readers, c.reader, c.unread = c.readers+1, goroutine(), false })
 		defer c.update(func() { c.readers-- })
 		for {
 			var event C.verbatim_live
@@ -105,10 +109,24 @@ func (c *Call) Events() iter.Seq[Live] {
 }
 
 // Wait returns the record.
-func (c *Call) Wait() (*Record, error) { return c.wait() }
+func (c *Call) Wait() (*Record, error) {
+	c.update(func() {
+		c.waiting = true
+		if c.readers > 0 && c.reader == goroutine() {
+			c.reader = ""
+		}
+	})
+	return c.wait()
+}
+
+// goroutine names the current one. Nothing else tells a Wait inside the loop over the events, which
+// would deadlock, from a Wait beside a slow reader, who must miss nothing.
+func goroutine() string {
+	trace := make([]byte, 32)
+	return strings.Fields(string(trace[:runtime.Stack(trace, false)]))[1]
+}
 
 func (c *Call) finish() (*Record, error) {
-	c.update(func() { c.waiting = true })
 	defer c.update(func() { c.finished = true })
 	handle, err := c.record()
 	if err != nil {

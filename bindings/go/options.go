@@ -95,8 +95,11 @@ func Env(name, value string) Option {
 // Input sends these bytes to stdin, which by default is empty.
 func Input(data []byte) Option { return set("input", string(data)) }
 
-// Stdin streams source to the command. If it fails, the call is cancelled.
+// Stdin streams source to the command. If it fails, the call is cancelled. Nil is no input.
 func Stdin(source io.Reader) Option {
+	if source == nil {
+		return func(*options) {}
+	}
 	return both(set("pipe_stdin", "1"), func(o *options) { o.stdin = source })
 }
 

@@ -89,6 +89,9 @@ func FromJSON(data []byte, spoolDir string) (*Record, error) {
 
 // UnmarshalJSON is [FromJSON] for a record without spool files.
 func (r *Record) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
 	handle, err := fromJSON(data, "", false)
 	if err == nil {
 		*r = *newRecord(handle)
@@ -98,6 +101,9 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 
 // UnmarshalJSON reads a terminal's record that has no spool file.
 func (r *TerminalRecord) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
 	handle, err := fromJSON(data, "", true)
 	if err == nil {
 		*r = *newTerminalRecord(handle)

@@ -54,7 +54,8 @@ func newTerminalRecord(handle *C.verbatim_record) *TerminalRecord {
 func (t *Terminal) Write(data []byte) (int, error) { return t.write(data) }
 
 // WaitFor returns the output up to the end of text, or any output if that is empty. It fails with
-// [io.EOF] if the session ends first. If ctx ends first, the session goes on.
+// [io.EOF] if the session ends first. If ctx ends first, the session goes on. Of a long wait, only
+// the last MiB or two are returned.
 func (t *Terminal) WaitFor(ctx context.Context, text string) ([]byte, error) {
 	var output C.verbatim_buffer
 	status, err := t.await(ctx, C.VERBATIM_FOR_OUTPUT, func(timeout C.int64_t) C.int32_t {

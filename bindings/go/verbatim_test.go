@@ -93,11 +93,23 @@ func TestEventsAreWholeBesideAWaitAndCanBeAbandoned(t *testing.T) {
 	}
 	equal(t, bytes.Equal(received, input), true)
 
+	call = must(client.StartLocal(t.Context(), "cat", verbatim.Input(input), verbatim.Timeout(time.Minute)))
+	for range call.Events() {
+		equal(t, must(call.Wait()).Success, true)
+	}
+
 	call = must(client.StartLocal(t.Context(), "cat", verbatim.Input(input)))
 	for range call.Events() {
 		break
 	}
 	equal(t, must(must(call.Wait()).Stdout.WriteTo(io.Discard)), int64(len(input)))
+}
+
+func TestInputHasOneSourceOrNone(t *testing.T) {
+	client := newClient(t)
+	equal(t, must(client.RunLocal(t.Context(), "cat", verbatim.Stdin(nil))).Success, true)
+	_, err := client.RunLocal(t.Context(), "cat", verbatim.Input([]byte("a")), verbatim.Stdin(strings.NewReader("b")))
+	equal(t, errors.Is(err, verbatim.ErrInvalid), true)
 }
 
 func TestAFailingReaderCancels(t *testing.T) {

@@ -26,10 +26,10 @@ pub fn losses(record: View<'_>) -> impl Iterator<Item = String> {
         format!("{label} was {state}; check the spool directory, and its free space")
     });
     let facts = record.facts();
-    let is_abandoned = facts.termination.kind == Kind::Exit
+    let is_abandoned = matches!(facts.termination.kind, Kind::Exit | Kind::Signal)
         && facts.cut_short_by().is_none()
         && record.streams().any(|(_, it)| it.end == Some(StreamEnd::Abandoned));
-    let abandoned = "a process kept the output open after the command's exit, and anything more \
+    let abandoned = "a process kept the output open after the command ended, and anything more \
         that it wrote is lost; a longer --grace waits for it";
     cut.chain(is_abandoned.then(|| abandoned.into()))
 }

@@ -62,7 +62,7 @@ impl TerminalHandle {
     }
 
     /// The unread output up to the end of `text`, or whatever is unread if `text` is empty. `None`
-    /// if the session ends first. Of a long wait, only the last MiB is returned.
+    /// if the session ends first. Of a long wait, only the last MiB or two are returned.
     pub fn poll_text(&self, cx: &mut Context<'_>, text: &[u8]) -> Poll<Option<Vec<u8>>> {
         self.call.subscribe(true);
         let (mut unread, mut searched) = (self.unread.lock(), 0);

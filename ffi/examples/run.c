@@ -20,11 +20,15 @@ int main(int argc, char **argv) {
         return 2;
     }
     verbatim_client *client;
-    verbatim_setting config[] = {{"ssh_config", argv[1], 0}};
+    verbatim_setting config[] = {VERBATIM_TEXT("ssh_config", argv[1])};
     check(verbatim_client_new(config, 1, NULL, 0, &client));
 
     verbatim_call *call;
-    verbatim_setting request[] = {{"destination", argv[2], 0}, {"command", argv[3], 0}, {"timeout", "30", 0}};
+    verbatim_setting request[] = {
+        VERBATIM_TEXT("destination", argv[2]),
+        VERBATIM_TEXT("command", argv[3]),
+        VERBATIM_TEXT("timeout", "30"),
+    };
     check(verbatim_start(client, request, 3, &call));
 
     verbatim_live event;

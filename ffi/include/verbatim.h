@@ -15,6 +15,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Initialises a verbatim_setting whose value is a terminated string.
+#define VERBATIM_TEXT(name, value) {(name), (value), SIZE_MAX}
+
 // Changes only when a program built against an older header would no longer work.
 #define VERBATIM_ABI 1
 
@@ -92,14 +95,14 @@ typedef struct verbatim_record verbatim_record;
 typedef struct verbatim_recorder verbatim_recorder;
 
 // One setting. Numbers are decimal, times are in seconds and may have a fraction, and flags are
-// `0` or `1`. A function refuses a name that it does not know, and a second `command` or `input`.
-// Of any other setting that takes one value, the last counts.
+// `0` or `1`. A function refuses a name that it does not know, and a second command or source of
+// input. Of any other setting that takes one value, the last counts.
 typedef struct {
   // Its name.
   const char *name;
   // Its value.
   const char *value;
-  // The value's length, or 0 if it is a terminated string.
+  // The value's length, or `SIZE_MAX` if it is a terminated string, as `VERBATIM_TEXT` sets it.
   size_t length;
 } verbatim_setting;
 
@@ -349,7 +352,8 @@ int32_t verbatim_call_next_record(const verbatim_call *call,
                                   verbatim_record **record);
 
 // Gives a terminal's output up to the end of `text`, or any output if that is empty;
-// `VERBATIM_PENDING`; or `VERBATIM_END`. The output is the caller's to free. Thread-safe.
+// `VERBATIM_PENDING`; or `VERBATIM_END`. Of a long wait, only the last MiB or two are given. The
+// output is the caller's to free. Thread-safe.
 int32_t verbatim_call_wait_for(const verbatim_call *call,
                                const uint8_t *text,
                                size_t length,

@@ -266,7 +266,8 @@ pub extern "C" fn verbatim_call_next_record(
 }
 
 /// Gives a terminal's output up to the end of `text`, or any output if that is empty;
-/// `VERBATIM_PENDING`; or `VERBATIM_END`. The output is the caller's to free. Thread-safe.
+/// `VERBATIM_PENDING`; or `VERBATIM_END`. Of a long wait, only the last MiB or two are given. The
+/// output is the caller's to free. Thread-safe.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn verbatim_call_wait_for(
     call: *const verbatim_call,

@@ -141,8 +141,13 @@ unsafe fn start(
 ) -> Outcome<verbatim_call> {
     let engine = get(client)?.engine()?;
     // SAFETY: As above.
+    let settings = unsafe { settings::read(settings, count) }?;
+    // Without a handle to write to, the command would wait for its input for ever.
+    if let Some(pipe) = settings.iter().find(|it| !live && it.name == "pipe_stdin") {
+        return Err(pipe.unknown());
+    }
     let Request { mut destinations, command, pty, parallel, events } =
-        Request::new(&unsafe { settings::read(settings, count) }?, purpose)?;
+        Request::new(&settings, purpose)?;
     Ok(verbatim_call::new(match purpose {
         Use::Call => {
             let call = match destinations.pop() {

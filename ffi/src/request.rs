@@ -27,8 +27,13 @@ impl Request {
     pub fn new(settings: &[Setting<'_>], purpose: Use) -> Outcome<Self> {
         let named =
             |name: &'static str| settings.iter().filter(move |setting| setting.name == name);
-        if let Some(name) = ["command", "input"].into_iter().find(|it| named(it).count() > 1) {
-            return Err(Stop::invalid(format_args!("{name} is given more than once")));
+        let pipes = named("pipe_stdin").filter(|it| it.bytes != b"0");
+        for (what, count) in
+            [("command", named("command").count()), ("input", named("input").chain(pipes).count())]
+        {
+            if count > 1 {
+                return Err(Stop::invalid(format_args!("the {what} is given more than once")));
+            }
         }
         let command = match (named("command").next(), named("arg").next()) {
             (Some(line), None) => Command::shell(line.os()),

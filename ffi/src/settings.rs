@@ -9,15 +9,15 @@ use crate::memory::{required, slice, string};
 use crate::status::{Outcome, Stop};
 
 /// One setting. Numbers are decimal, times are in seconds and may have a fraction, and flags are
-/// `0` or `1`. A function refuses a name that it does not know, and a second `command` or `input`.
-/// Of any other setting that takes one value, the last counts.
+/// `0` or `1`. A function refuses a name that it does not know, and a second command or source of
+/// input. Of any other setting that takes one value, the last counts.
 #[repr(C)]
 pub struct verbatim_setting {
     /// Its name.
     pub name: *const c_char,
     /// Its value.
     pub value: *const c_char,
-    /// The value's length, or 0 if it is a terminated string.
+    /// The value's length, or `SIZE_MAX` if it is a terminated string, as `VERBATIM_TEXT` sets it.
     pub length: usize,
 }
 
@@ -37,7 +37,7 @@ pub unsafe fn read<'a>(
     unsafe {
         let read_one = |it: &verbatim_setting| {
             let name = str::from_utf8(required(string(it.name))?).map_err(Stop::invalid)?;
-            let bytes = if it.length == 0 {
+            let bytes = if it.length == usize::MAX {
                 required(string(it.value))?
             } else {
                 slice(it.value.cast(), it.length)?

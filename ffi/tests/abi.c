@@ -8,6 +8,7 @@
 #include <string.h>
 #include <verbatim.h>
 
+#define TEXT VERBATIM_TEXT
 #define SETTINGS(...) (verbatim_setting[]){__VA_ARGS__}, sizeof((verbatim_setting[]){__VA_ARGS__}) / sizeof(verbatim_setting)
 #define OK(call) assert((call) == VERBATIM_OK)
 #define FAILS(call, status, words) assert((call) == (status) && strstr(verbatim_last_error(), (words)))
@@ -18,7 +19,7 @@ static bool is(verbatim_bytes bytes, const char *text) {
 
 static void a_record_lends_its_spool_and_its_views(verbatim_client *client) {
     verbatim_record *record, *loaded;
-    OK(verbatim_run(client, SETTINGS({"destination", "openssh", 0}, {"command", "seq 300000; echo oh >&2; exit 3", 0}), &record));
+    OK(verbatim_run(client, SETTINGS(TEXT("destination", "openssh"), TEXT("command", "seq 300000; echo oh >&2; exit 3")), &record));
     verbatim_ending ending;
     OK(verbatim_record_ending(record, &ending));
     assert(!strcmp(ending.kind, "exit") && ending.has_exit_status && ending.exit_status == 3 && !ending.error_code);
@@ -52,7 +53,7 @@ static void an_event_loop_needs_only_a_descriptor(verbatim_client *client) {
     verbatim_call *call;
     verbatim_record *record;
     struct pollfd ready = {.events = POLLIN};
-    OK(verbatim_start(client, SETTINGS({"arg", "head", 0}, {"arg", "-c2", 0}, {"pipe_stdin", "1", 0}), &call));
+    OK(verbatim_start(client, SETTINGS(TEXT("arg", "head"), TEXT("arg", "-c2"), TEXT("pipe_stdin", "1")), &call));
     OK(verbatim_call_descriptor(call, VERBATIM_FOR_RECORD, &ready.fd));
     assert(verbatim_call_wait(call, 0, &record) == VERBATIM_PENDING && poll(&ready, 1, 100) == 0);
 
@@ -73,7 +74,7 @@ static void the_bare_core_decides(void) {
     verbatim_recorder *recorder;
     verbatim_record *record;
     verbatim_actions todo;
-    OK(verbatim_recorder_new(SETTINGS({"destination", "db1", 0}, {"command", "work", 0}, {"timeout", "1", 0}), &recorder));
+    OK(verbatim_recorder_new(SETTINGS(TEXT("destination", "db1"), TEXT("command", "work"), TEXT("timeout", "1")), &recorder));
     OK(verbatim_recorder_feed(recorder, 0, &(verbatim_message){.kind = "data", .bytes = {(const uint8_t *)"so", 2}}, &todo));
     assert(todo.seq == 1 && todo.wake_at_us == 1000000 && !todo.send_term);
     OK(verbatim_recorder_feed(recorder, 1000000, &(verbatim_message){.kind = "tick"}, &todo));
@@ -93,16 +94,20 @@ static void the_bare_core_decides(void) {
 static void misuse_is_an_error(verbatim_client *client) {
     verbatim_record *record = NULL;
     FAILS(verbatim_run(NULL, NULL, 0, &record), VERBATIM_ERROR_NULL, "verbatim_client");
-    FAILS(verbatim_run(client, SETTINGS({"arg", "true", 0}), NULL), VERBATIM_ERROR_NULL, "null");
+    FAILS(verbatim_run(client, SETTINGS(TEXT("arg", "true")), NULL), VERBATIM_ERROR_NULL, "null");
     FAILS(verbatim_run(client, NULL, 1, &record), VERBATIM_ERROR_NULL, "null");
-    FAILS(verbatim_run(client, SETTINGS({"arg", NULL, 0}), &record), VERBATIM_ERROR_NULL, "null");
-    FAILS(verbatim_run(client, SETTINGS({"arg", "true", 0}, {"timeuot", "1", 0}), &record), VERBATIM_ERROR_INVALID, "timeuot");
-    FAILS(verbatim_run(client, SETTINGS({"arg", "cat", 0}, {"input", "a", 0}, {"input", "b", 0}), &record),
+    FAILS(verbatim_run(client, SETTINGS(TEXT("arg", NULL)), &record), VERBATIM_ERROR_NULL, "null");
+    FAILS(verbatim_run(client, SETTINGS(TEXT("arg", "true"), TEXT("timeuot", "1")), &record), VERBATIM_ERROR_INVALID, "timeuot");
+    FAILS(verbatim_run(client, SETTINGS(TEXT("arg", "cat"), TEXT("pipe_stdin", "1")), &record), VERBATIM_ERROR_INVALID, "pipe_stdin");
+    FAILS(verbatim_run(client, SETTINGS(TEXT("arg", "cat"), TEXT("input", "a"), TEXT("input", "b")), &record),
           VERBATIM_ERROR_INVALID, "more than once");
     FAILS(verbatim_record_check((verbatim_record *)client), VERBATIM_ERROR_HANDLE, "verbatim_record");
     FAILS(verbatim_record_load("/no/such/file", NULL, &record), VERBATIM_ERROR_IO, "No such file");
     assert(record == NULL);
-    OK(verbatim_run(client, SETTINGS({"arg", "true", 0}), &record));
+    OK(verbatim_run(client, SETTINGS(TEXT("arg", "cat"), {"input", "stale", 0}), &record));
+    verbatim_bytes echoed;
+    OK(verbatim_record_bytes(record, VERBATIM_STDOUT, &echoed));
+    assert(echoed.length == 0);
     OK(verbatim_free(record));
     FAILS(verbatim_record_check(record), VERBATIM_ERROR_HANDLE, "freed");
     FAILS(verbatim_free(record), VERBATIM_ERROR_HANDLE, "freed");
@@ -114,7 +119,7 @@ int main(void) {
     snprintf(config, sizeof config, "%s/config", getenv("VERBATIM_LAB"));
     verbatim_client *client;
     assert(verbatim_abi() == VERBATIM_ABI);
-    OK(verbatim_client_new(SETTINGS({"ssh_config", config, 0}), NULL, 0, &client));
+    OK(verbatim_client_new(SETTINGS(TEXT("ssh_config", config)), NULL, 0, &client));
 
     a_record_lends_its_spool_and_its_views(client);
     an_event_loop_needs_only_a_descriptor(client);

@@ -1,5 +1,10 @@
 //! The committed header is the one that the source gives.
 
+/// Not in cbindgen.toml, which also feeds cffi, and that takes no macros.
+const MACROS: &str = "
+// Initialises a verbatim_setting whose value is a terminated string.
+#define VERBATIM_TEXT(name, value) {(name), (value), SIZE_MAX}";
+
 #[test]
 fn the_header_matches_the_source() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -7,6 +12,7 @@ fn the_header_matches_the_source() {
     let (mut generated, path) = (Vec::new(), root.join("include/verbatim.h"));
     cbindgen::Builder::new()
         .with_config(config)
+        .with_after_include(MACROS)
         .with_src(root.join("src/lib.rs"))
         .generate()
         .unwrap()

@@ -27,7 +27,8 @@ impl Terminal {
     }
 
     /// Waits for `text`, and returns the output up to its end. Fails with `TimedOut`, which uses up
-    /// no output, or with `UnexpectedEof` if the session ends first.
+    /// no output, or with `UnexpectedEof` if the session ends first. Of a long wait, only the last
+    /// MiB or two are returned.
     pub async fn wait_for(&self, text: impl AsRef<[u8]>, timeout: Duration) -> io::Result<Vec<u8>> {
         let text = text.as_ref();
         let found = async {

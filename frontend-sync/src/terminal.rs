@@ -37,7 +37,8 @@ impl Terminal {
     }
 
     /// Waits for `text`, and returns the output up to its end. Fails with `TimedOut`, which uses up
-    /// no output, or with `UnexpectedEof` if the session ends first.
+    /// no output, or with `UnexpectedEof` if the session ends first. Of a long wait, only the last
+    /// MiB or two are returned.
     pub fn wait_for(&self, text: impl AsRef<[u8]>, timeout: Duration) -> io::Result<Vec<u8>> {
         let found = wait::within(timeout, |cx| self.0.poll_text(cx, text.as_ref()))
             .ok_or(ErrorKind::TimedOut)?;

@@ -46,17 +46,18 @@ int main(void) {
     const char *work = getenv("WORK"), *line = getenv("LINE");
     size_t count = atol(getenv("COUNT")), input = atol(getenv("INPUT")), output = atol(getenv("OUTPUT"));
     verbatim_setting request[] = {
-        {"destination", getenv("HOST"), 0},
-        {"command", "true", 0},
-        {"input", calloc(input + 1, 1), input},
+        VERBATIM_TEXT("destination", getenv("HOST")),
+        VERBATIM_TEXT("command", "true"),
+        {"input", calloc(input, 1), input},
         // The last byte of each stream tells how many came before it.
-        {"stdout_head", "0", 0}, {"stdout_tail", "1", 0}, {"stderr_head", "0", 0}, {"stderr_tail", "1", 0},
+        VERBATIM_TEXT("stdout_head", "0"), VERBATIM_TEXT("stdout_tail", "1"),
+        VERBATIM_TEXT("stderr_head", "0"), VERBATIM_TEXT("stderr_tail", "1"),
     };
     size_t settings = output > 1 << 20 ? 7 : 3;
     verbatim_client *client;
     verbatim_record *record;
     verbatim_call *terminal;
-    must(verbatim_client_new(&(verbatim_setting){"ssh_config", "config", 0}, 1, NULL, 0, &client));
+    must(verbatim_client_new(&(verbatim_setting)VERBATIM_TEXT("ssh_config", "config"), 1, NULL, 0, &client));
     for (int round = 0; round < 3; round++) {
         must(verbatim_run(client, request, 2, &record));
         verbatim_free(record);

@@ -58,6 +58,7 @@ def test_mistakes_raise_before_anything_runs(client):
         (TypeError, lambda: client.run(None, ["true"])),
         (TypeError, lambda: client.run_local(["echo", None])),
         (TypeError, lambda: client.run_many("openssh", "true")),
+        (ValueError, lambda: client.run("openssh", "cat", pipe_stdin=True)),
         (TypeError, lambda: client.run("openssh", "cat", input=[b"one", b"two"])),
         (TypeError, lambda: client.run("openssh", "true", cwd=["/", "/tmp"])),
     ]:
@@ -143,7 +144,9 @@ def test_many_hosts_a_terminal_and_a_prompt(client, config):
     asker = verbatim_ssh.Client(
         config, prompt=lambda it: (it.kind == "password" and "sesame") or None
     )
-    assert asker.run("password@scripted", "status 0; close").success
+    call = asker.start("password@scripted", "status 0; close")
+    del asker
+    assert call.wait().success
 
 
 def test_asyncio_needs_no_thread_for_a_call(config):

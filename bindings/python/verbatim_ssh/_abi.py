@@ -102,7 +102,7 @@ class Settings:
 
     def __init__(self, values: Mapping[str, object]) -> None:
         self._alive = [
-            (ffi.from_buffer(name.encode()), ffi.from_buffer(encoded or b""), len(encoded))
+            (ffi.from_buffer(name.encode()), ffi.from_buffer(encoded), len(encoded))
             for name, value in values.items()
             if value is not None
             for encoded in _encode(name, value)

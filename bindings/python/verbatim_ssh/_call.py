@@ -48,8 +48,9 @@ class Step(Generic[T]):
 
 
 class Steps:
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: Any, client: object) -> None:
         self.handle = handle
+        self._client = client  # Its prompt must last as long as the call.
 
     def cancel(self, by: bytes = b"caller") -> None:
         _abi.check(lib.verbatim_call_cancel(self.handle, by))

@@ -78,6 +78,8 @@ def set_budget(*, memory: int, spool: int) -> None:
 def request(command: Command | None, options: CallOptions, **more: object) -> _abi.Settings:
     values: dict[str, object] = {**more, **options}
     values["command" if isinstance(command, str | bytes) else "arg"] = command
+    if "pipe_stdin" in options:
+        raise ValueError("pipe_stdin is only for start and start_local")
     if not isinstance(data := options.get("input"), str | Buffer | None):
         raise TypeError(
             f"input cannot be of type {type(data).__name__}; give bytes or text, "
@@ -144,7 +146,7 @@ class BaseClient:
         **more: object,
     ) -> Steps:
         given = request(command, options, **more)
-        return Steps(_abi.create("call", start, self._handle, given.array, given.count))
+        return Steps(_abi.create("call", start, self._handle, given.array, given.count), self)
 
     def _start_many(
         self, destinations: Iterable[str], command: Command, parallel: int, options: CallOptions

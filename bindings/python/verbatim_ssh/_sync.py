@@ -111,7 +111,10 @@ class Terminal:
         _block(self._steps, self._steps.write(data))
 
     def wait_for(self, text: str | bytes = b"", timeout: float | None = None) -> bytes:
-        """The output up to the end of `text`, or any output. Raises TimeoutError or EOFError."""
+        """The output up to the end of `text`, or any output. Raises TimeoutError or EOFError.
+
+        Of a long wait, only the last MiB or two are returned.
+        """
         return _block(self._steps, self._steps.text(text), timeout)
 
     def resize(self, columns: int, rows: int) -> None:
