@@ -220,6 +220,7 @@ impl Exchange {
             None => return,
         }
         self.unanswered = None;
+        self.window.answered(Instant::now());
     }
 
     fn refuse(&mut self, code: &str, what: &str) {

@@ -15,18 +15,26 @@ pub(super) struct Window {
     size: u32,
     /// When the count of bytes seen was last noted, and the count.
     mark: (Instant, u64),
+    /// How long the command's request took to be answered.
+    answered_in: Duration,
     /// A paused call has to take in a whole window, so growth comes out of the budget.
     memory: Lease,
 }
 
 impl Window {
     pub fn new(now: Instant, memory: Lease) -> Self {
-        Self { size: SMALLEST, mark: (now, 0), memory }
+        Self { size: SMALLEST, mark: (now, 0), answered_in: Duration::MAX, memory }
+    }
+
+    /// Bounds the round trip. A new connection's own estimate includes the server's setting up of
+    /// the login, and a window that is far too large makes sshd slow.
+    pub fn answered(&mut self, now: Instant) {
+        self.answered_in = now - self.mark.0;
     }
 
     /// The size to keep the window at, now that the call has `seen` so many bytes.
     pub fn size(&mut self, now: Instant, seen: u64, round_trip: Duration) -> u32 {
-        let (since, seen_then) = self.mark;
+        let ((since, seen_then), round_trip) = (self.mark, round_trip.min(self.answered_in));
         if seen - seen_then >= u64::from(self.size) / 2 {
             // Half a window inside a round trip: the server is waiting for us to reopen it.
             let limiting =
@@ -50,10 +58,11 @@ mod tests {
     fn settled(round_trip: Duration, memory: u64) -> u32 {
         let start = Instant::now();
         let mut window = Window::new(start, Budget::new(Amounts { memory, spool: 0 }).memory());
-        let (mut seen, mut size) = (0, SMALLEST);
+        window.answered(start + round_trip);
+        let (mut seen, mut size, slow_first_open) = (0, SMALLEST, Duration::from_millis(90));
         for tick in 1..10_000 {
             seen += (f64::from(size) / round_trip.as_secs_f64()).min(5e8) as u64 / 10_000;
-            size = window.size(start + Duration::from_micros(100) * tick, seen, round_trip);
+            size = window.size(start + Duration::from_micros(100) * tick, seen, slow_first_open);
         }
         size
     }
