@@ -182,7 +182,7 @@ def in_the_libraries() -> Iterator[Row]:
     yield Row("a call that ends unsent", ours, peers, "50 µs more")
     ours, peers = doing(echo(300), ["Python", "asyncio"]), doing(echo(300), PEERS[2:])
     yield Row("echo from Python", ours, peers, "0.5×", ["cpu"])
-    job = download(200 * MIB)
+    job = replace(download(200 * MIB), count=5)
     ours = {it: doing(replace(job, work=it), ["Python"])["Python"] for it in ("view()", "bytes()")}
     yield Row("Python captures 200 MiB locally", ours, doing(job, ["subprocess.run"]), "0.5×")
 
