@@ -88,25 +88,20 @@ func FromJSON(data []byte, spoolDir string) (*Record, error) {
 }
 
 // UnmarshalJSON is [FromJSON] for a record without spool files.
-func (r *Record) UnmarshalJSON(data []byte) error {
-	if string(data) == "null" {
-		return nil
-	}
-	handle, err := fromJSON(data, "", false)
-	if err == nil {
-		*r = *newRecord(handle)
-	}
-	return err
-}
+func (r *Record) UnmarshalJSON(data []byte) error { return unmarshal(r, data, false, newRecord) }
 
 // UnmarshalJSON reads a terminal's record that has no spool file.
 func (r *TerminalRecord) UnmarshalJSON(data []byte) error {
+	return unmarshal(r, data, true, newTerminalRecord)
+}
+
+func unmarshal[R any](into *R, data []byte, isTerminal bool, wrap func(*C.verbatim_record) *R) error {
 	if string(data) == "null" {
 		return nil
 	}
-	handle, err := fromJSON(data, "", true)
+	handle, err := fromJSON(data, "", isTerminal)
 	if err == nil {
-		*r = *newTerminalRecord(handle)
+		*into = *wrap(handle)
 	}
 	return err
 }

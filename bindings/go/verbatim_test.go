@@ -190,3 +190,12 @@ func TestManyHostsATerminalAndAPrompt(t *testing.T) {
 	must(io.WriteString(terminal, "hunter2\r"))
 	equal(t, string(must(must(terminal.Wait()).Terminal.Bytes())), "Secret: 30 100\r\n")
 }
+
+func TestUnmarshallingKeepsTheModesApart(t *testing.T) {
+	data := must(json.Marshal(must(must(newClient(t).Terminal(t.Context(), "openssh", "printf hi")).Wait())))
+	var decoded verbatim.TerminalRecord
+	equal(t, json.Unmarshal(data, &decoded), nil)
+	equal(t, json.Unmarshal([]byte("null"), &decoded), nil)
+	equal(t, string(must(decoded.Terminal.Bytes())), "hi")
+	equal(t, errors.Is(json.Unmarshal(data, &verbatim.Record{}), verbatim.ErrRecord), true)
+}
