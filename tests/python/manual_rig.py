@@ -144,14 +144,18 @@ class Reader:
     def shell(self, script, check=True):
         """What a script prints, on both streams. One that builds runs in the checkout."""
         builds = re.match(r"(make|cargo|pip) install", script)
+        env = dict(self.env)
         if script.startswith("pip"):
             subprocess.run([sys.executable, "-m", "venv", self.home / "venv"], check=True)
+            # pip builds a clone, whose artefacts cargo would later take for the checkout's own.
+            env["CARGO_TARGET_DIR"] = str(BUILD.parent / "cloned")
         # The tools find their own settings and caches in the real home.
-        tools = builds or re.match("make -C|rustc", script)
+        if builds or re.match("make -C|rustc", script):
+            env["HOME"] = os.environ["HOME"]
         done = subprocess.run(
             ["sh", "-ec", script.replace("/path/to/verbatim", str(ROOT))],
             cwd=ROOT if builds else self.home,
-            env=self.env | ({"HOME": os.environ["HOME"]} if tools else {}),
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
