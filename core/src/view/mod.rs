@@ -5,6 +5,7 @@ mod adapter;
 mod excerpt;
 mod frames;
 mod lines;
+mod match_ends;
 mod quote;
 mod redact;
 mod rows;

@@ -7,6 +7,7 @@ use regex_automata::{Input, meta};
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
 
 use super::View;
+use super::match_ends::MatchEnds;
 use crate::bytes::{Trail, WINDOW};
 use crate::{Bytes, Event, StreamName};
 
@@ -83,6 +84,7 @@ impl Pattern {
     pub(super) fn find<'a>(&'a self, bytes: &'a Bytes) -> impl Iterator<Item = Range<usize>> + 'a {
         // Matches that start before `window_end` are all found by searching up to `reach`.
         let (mut at, mut window_end, mut reach, mut trail) = (0, 0, 0, Trail::default());
+        let mut ends = MatchEnds::new(&self.hir, self.spans_lines);
         std::iter::from_fn(move || {
             while at < bytes.len() {
                 if at >= window_end {
@@ -99,11 +101,9 @@ impl Pattern {
                         }
                     };
                 }
-                match self
-                    .regex
-                    .search(&Input::new(&**bytes).range(at..reach))
-                    .filter(|it| it.start() < window_end)
-                {
+                let end = self.longest.is_none().then(|| ends.find(bytes, at..reach));
+                let input = Input::new(&**bytes).range(at..end.flatten().unwrap_or(reach));
+                match self.regex.search(&input).filter(|it| it.start() < window_end) {
                     Some(found) if found.is_empty() => at = found.end() + 1,
                     Some(found) => {
                         at = found.end();

@@ -145,6 +145,33 @@ fn hits_are_found_across_every_window_of_a_large_stream() {
 }
 
 #[test]
+fn many_matches_on_one_long_line_are_those_of_the_regex_engine() {
+    let line = format!("{}token é;token\nb token", "a token, b ".repeat(300)).repeat(2);
+    let record = ran(ALL, [out(line.as_bytes())]);
+    for pattern in
+        ["token(.*;)?", "token(.*!)?", "a.*!|b", "(?s)token(.*!)?", r"\w+\b", "b.*?n$|a", "x*|a"]
+    {
+        let config = regex_automata::util::syntax::Config::new().multi_line(true);
+        let plain = regex_automata::meta::Builder::new().syntax(config).build(pattern).unwrap();
+        let expected = plain.find_iter(&line).filter(|it| !it.is_empty());
+        let expected = Vec::from_iter(expected.map(|it| (it.start() as u64, it.len() as u64)));
+        let regex = Pattern::regex(pattern).unwrap();
+        let found =
+            Vec::from_iter(record.view().search(&regex).map(|hit| (hit.offset, hit.length)));
+        assert_eq!(found, expected, "{pattern}");
+    }
+}
+
+/// Reading to the end of the line for each match would take hours.
+#[test]
+fn a_long_line_is_not_read_again_for_each_match() {
+    let record = ran(ALL, [out(r#"{"token": "é"}, "#.repeat(500_000).as_bytes())]);
+    for pattern in ["token(.*;)?", "(?s)token(.*;)?", r"\{.*;|token"] {
+        assert_eq!(record.view().search(&Pattern::regex(pattern).unwrap()).count(), 500_000);
+    }
+}
+
+#[test]
 fn redaction_makes_a_marked_copy_and_leaves_the_original() {
     let filler = vec![b'.'; (3 << 18) - 9];
     let mut record = ran(
