@@ -4,7 +4,8 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 
 BUILD_PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev
-LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq
+LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq \
+	zsh fish csh tcsh busybox
 TEST_PACKAGES := $(LAB_PACKAGES) git python3-venv python3-dev valgrind tmux time
 
 # Another choice of targets would change the dependencies' features, and build them again.
@@ -73,7 +74,7 @@ SEED ?= 1
 DISK ?= 4000000
 soak:
 	@scripts/setup $(LAB_PACKAGES)
-	VERBATIM_SOAK_CALLS=$(CALLS) VERBATIM_SOAK_SEED=$(SEED) VERBATIM_SOAK_DISK=$(DISK) \
+	VERBATIM_SOAK_CALLS=$(CALLS) VERBATIM_SOAK_SEED=$(SEED) VERBATIM_SOAK_DISK=$(DISK) VERBATIM_SOAK_FREEZES=100 \
 		cargo test --workspace --test soak -- --show-output
 
 SECONDS_EACH ?= 600

@@ -14,8 +14,8 @@
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use verbatim_core::Kind;
 use verbatim_core::view::View;
+use verbatim_core::{By, Kind};
 
 use crate::Card;
 
@@ -36,7 +36,7 @@ pub enum State {
     Authorized,
     /// It has been sent.
     Dispatched,
-    /// A status or a signal came first, or a terminal took the input.
+    /// A status or a signal came first and the output ended, or a terminal took the input.
     Completed,
     /// A person said no.
     Denied,
@@ -50,7 +50,7 @@ pub enum State {
     CancelledAfterDispatch,
     /// Its deadline passed after it may have had effects.
     TimedOutAfterDispatch,
-    /// It was sent, and nothing more is known.
+    /// It was sent, and its ending or the end of its output was lost.
     OutcomeUnknown,
 }
 
@@ -84,7 +84,10 @@ impl State {
         match (&record.termination.kind, record.retry_safe()) {
             (Kind::Cancelled, true) => Self::CancelledBeforeDispatch,
             (_, true) => Self::FailedBeforeDispatch,
-            (Kind::Exit | Kind::Signal, _) => Self::Completed,
+            _ if record.cut_short_by() == Some(&By::Deadline) => Self::TimedOutAfterDispatch,
+            _ if record.cut_short_by().is_some() => Self::CancelledAfterDispatch,
+            (Kind::Exit, _) if record.conclusive_status().is_some() => Self::Completed,
+            (Kind::Signal, _) if record.transport_error.is_none() => Self::Completed,
             (Kind::Cancelled, _) => Self::CancelledAfterDispatch,
             (Kind::Timeout, _) => Self::TimedOutAfterDispatch,
             _ => Self::OutcomeUnknown,

@@ -5,12 +5,12 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
+	"unsafe"
 )
 
 // A Call is a command in progress.
@@ -18,14 +18,14 @@ type Call struct {
 	*running
 	wait func() (*Record, error)
 
-	mutex   sync.Mutex
-	readers int
-	// reader is the latest goroutine to range over the events, unless it is stuck in Wait.
-	reader   string
-	waiting  bool
+	mutex sync.Mutex
+	// loops counts those that are ranging over the events.
+	loops    int
 	finished bool
 	// unread means that there are events that a late reader could still ask for.
 	unread bool
+	// err is what ended a loop over the events before the last.
+	err error
 }
 
 // LiveKind says what a [Live] event is.
@@ -37,7 +37,7 @@ const (
 	Started LiveKind = C.VERBATIM_EVENT_STARTED
 	// Output is passed on whether or not the record keeps it.
 	Output LiveKind = C.VERBATIM_EVENT_OUTPUT
-	// Missed output was not passed on, because the reader lagged. The record is unaffected.
+	// Missed output was not passed on, because no one was reading. The record is unaffected.
 	Missed LiveKind = C.VERBATIM_EVENT_MISSED
 )
 
@@ -60,7 +60,8 @@ func (c *Client) startCall(ctx context.Context, options options) (*Call, error) 
 	}
 	call := &Call{running: running, unread: !slices.Contains(options.settings, noEvents)}
 	call.wait = sync.OnceValues(call.finish)
-	call.update(func() {})
+	// The events wait for a loop over them, or for Wait, however fast the input goes.
+	C.verbatim_call_keep_events(running.handle, C.bool(call.unread))
 	if options.stdin != nil {
 		go func() {
 			_, err := io.Copy(writerFunc(running.write), options.stdin)
@@ -74,60 +75,75 @@ type writerFunc func([]byte) (int, error)
 
 func (write writerFunc) Write(data []byte) (int, error) { return write(data) }
 
-// update keeps events for as long as someone may read them, and frees the call after that.
+// update frees the call once it has finished and no one can want its events.
 func (c *Call) update(change func()) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	change()
-	if c.finished && c.readers == 0 && !c.unread {
+	if c.finished && c.loops == 0 && !c.unread {
 		c.release()
-	} else {
-		C.verbatim_call_keep_events(c.handle, C.bool((c.readers > 0 && c.reader != "") || !c.waiting))
 	}
 }
 
-// Events yields the live events. If [Call.Wait] is called while no other goroutine is ranging over
-// them, output past the first MiB is reported as missed.
+// Events yields the live events. A loop over them misses nothing. Once it has been left, or if
+// [Call.Wait] comes first, output past the first unread MiB is reported as missed. If an error ends
+// the loop, [Call.Err] and Wait return it.
 func (c *Call) Events() iter.Seq[Live] {
 	return func(yield func(Live) bool) {
-		c.update(func() { c.readers, c.reader, c.unread = c.readers+1, goroutine(), false })
-		defer c.update(func() { c.readers-- })
-		for {
-			var event C.verbatim_live
-			status, err := c.await(context.Background(), C.VERBATIM_FOR_OUTPUT, func(timeout C.int64_t) C.int32_t {
-				return C.verbatim_call_next_event(c.handle, timeout, &event)
-			})
-			if err != nil || status == C.VERBATIM_END {
-				return
-			}
-			live := Live{LiveKind(event.kind), streamNames[event.stream], uint64(event.seq), uint64(event.offset), uint64(event.length), take(event.output)}
-			if !yield(live) {
-				return
-			}
+		var isOver bool
+		var err error
+		c.update(func() {
+			isOver = c.finished && c.loops == 0 && !c.unread
+			c.loops, c.unread = c.loops+1, false
+		})
+		defer c.update(func() { c.loops, c.err = c.loops-1, errors.Join(c.err, err) })
+		if !isOver {
+			err = c.read(yield)
 		}
 	}
 }
 
-// Wait returns the record.
-func (c *Call) Wait() (*Record, error) {
-	c.update(func() {
-		c.waiting = true
-		if c.readers > 0 && c.reader == goroutine() {
-			c.reader = ""
+func (c *Call) read(yield func(Live) bool) error {
+	var reader *C.verbatim_reader
+	if err := do(func() C.int32_t { return C.verbatim_call_reader(c.handle, &reader) }); err != nil {
+		return err
+	}
+	defer free(unsafe.Pointer(reader))
+	C.verbatim_call_keep_events(c.handle, false)
+	for {
+		var event C.verbatim_live
+		status, err := c.await(context.Background(), C.VERBATIM_FOR_OUTPUT, func(timeout C.int64_t) C.int32_t {
+			return C.verbatim_reader_next(reader, timeout, &event)
+		})
+		if err != nil || status == C.VERBATIM_END {
+			return err
 		}
-	})
-	return c.wait()
+		live := Live{LiveKind(event.kind), streamNames[event.stream], uint64(event.seq), uint64(event.offset), uint64(event.length), take(event.output)}
+		if !yield(live) {
+			return nil
+		}
+	}
 }
 
-// goroutine names the current one. Nothing else tells a Wait inside the loop over the events, which
-// would deadlock, from a Wait beside a slow reader, who must miss nothing.
-func goroutine() string {
-	trace := make([]byte, 32)
-	return strings.Fields(string(trace[:runtime.Stack(trace, false)]))[1]
+// Err is the error that ended a loop over [Call.Events] before the last event, if one did.
+func (c *Call) Err() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.err
+}
+
+// Wait returns the record, and beside it any [Call.Err].
+func (c *Call) Wait() (*Record, error) {
+	record, err := c.wait()
+	if err == nil {
+		err = c.Err()
+	}
+	return record, err
 }
 
 func (c *Call) finish() (*Record, error) {
 	defer c.update(func() { c.finished = true })
+	C.verbatim_call_keep_events(c.handle, false)
 	handle, err := c.record()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import "C"
 
 import (
 	"context"
-	"iter"
 	"runtime"
 	"unsafe"
 )
@@ -39,7 +38,8 @@ func NewClient(given ...Option) (*Client, error) {
 	return &client, nil
 }
 
-// Close cancels the running calls, and waits until they have been stopped.
+// Close cancels the running calls, and waits for them and for any that [Client.RunMany] has left to
+// finish.
 func (c *Client) Close() error {
 	defer runtime.KeepAlive(c)
 	return do(func() C.int32_t { return C.verbatim_client_close(c.handle, -1) })
@@ -83,28 +83,4 @@ func (c *Client) run(ctx context.Context, options options) (*Record, error) {
 		return nil, err
 	}
 	return call.Wait()
-}
-
-// RunMany runs a command on every destination, and yields each record with the position of its
-// destination, as they finish. When ctx ends, every host still gets a record. Range over the
-// result once; breaking off cancels the rest.
-func (c *Client) RunMany(ctx context.Context, destinations []string, command string, given ...Option) (iter.Seq2[int, *Record], error) {
-	options := gather(append([]Option{set("destination", destinations...)}, given...)).withCommand(command, false)
-	many, err := c.start(ctx, options, startMany)
-	if err != nil {
-		return nil, err
-	}
-	return func(yield func(int, *Record) bool) {
-		defer many.release()
-		for {
-			var index C.size_t
-			var handle *C.verbatim_record
-			status, err := many.await(context.Background(), C.VERBATIM_FOR_OUTPUT, func(timeout C.int64_t) C.int32_t {
-				return C.verbatim_call_next_record(many.handle, timeout, &index, &handle)
-			})
-			if err != nil || status == C.VERBATIM_END || !yield(int(index), newRecord(handle)) {
-				return
-			}
-		}
-	}, nil
 }

@@ -29,11 +29,12 @@ type Facts struct {
 	// Derived is set on a redacted copy.
 	Derived *Derived
 
-	// Success means that the command exited with status 0 and the transport held.
+	// Success means that the command exited with status 0, the transport held, and both streams ended
+	// or were left by the caller's choice.
 	Success bool `json:"-"`
 	// RetrySafe means that the command certainly did not start.
 	RetrySafe bool `json:"-"`
-	// MayBeRunning means that it was sent and its end was not seen.
+	// MayBeRunning means that it was sent, and nothing shows that all of it has ended.
 	MayBeRunning bool `json:"-"`
 }
 

@@ -107,8 +107,12 @@ func Stdin(source io.Reader) Option {
 // but for many hosts this one counts from the start of each.
 func Timeout(timeout time.Duration) Option { return seconds("timeout", timeout) }
 
-// Grace is the time from TERM to KILL, and the silence after an exit that ends reading (5 s).
+// Grace is the time from TERM to KILL (5 s).
 func Grace(grace time.Duration) Option { return seconds("grace", grace) }
+
+// Linger stops reading after this much silence once the command has exited, even if a background
+// process still holds its streams. By default a call reads until they end.
+func Linger(silence time.Duration) Option { return seconds("linger", silence) }
 
 // StdoutLimit is how many of the first and the last bytes to keep (256 MiB and 64 KiB).
 func StdoutLimit(head, tail int64) Option {
@@ -132,7 +136,7 @@ func Digest() Option { return set("digest", "1") }
 // SpoolDir keeps streams past 1 MiB as files, to which the record's JSON then refers.
 func SpoolDir(path string) Option { return set("spool_dir", path) }
 
-// NoCleanup leaves running a local helper's children that keep its streams open.
+// NoCleanup never stops a local helper's children that hold its streams open after it has exited.
 func NoCleanup() Option { return set("cleanup", "0") }
 
 // KillGroup also stops a remote command by running kill, for a server that ignores signals.

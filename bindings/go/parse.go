@@ -51,7 +51,7 @@ func (r *Record) Parse(format Format, given ...Option) ([][]byte, error) {
 	return pieces(r, func(list *C.verbatim_list, at *C.int64_t) error {
 		options := gather(given, setting{"format", string(format)})
 		return withSettings(options.settings, func(settings *C.verbatim_setting, count C.size_t) C.int32_t {
-			return C.verbatim_record_parse(r.handle, settings, count, list, at)
+			return C.verbatim_record_parse(r.library().handle, settings, count, list, at)
 		})
 	})
 }
@@ -100,6 +100,6 @@ func (f *Framer) Push(event Live) ([][]byte, error) {
 func (f *Framer) Finish(record *Record) ([][]byte, error) {
 	defer runtime.KeepAlive(f)
 	return pieces(record, func(list *C.verbatim_list, at *C.int64_t) error {
-		return do(func() C.int32_t { return C.verbatim_framer_finish(f.handle, record.handle, list, at) })
+		return do(func() C.int32_t { return C.verbatim_framer_finish(f.handle, record.library().handle, list, at) })
 	})
 }

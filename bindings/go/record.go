@@ -4,6 +4,7 @@ package verbatim
 import "C"
 
 import (
+	"cmp"
 	"encoding/json"
 	"runtime"
 	"sync"
@@ -29,6 +30,26 @@ type source struct {
 	handle    *C.verbatim_record
 	labels    [2]string
 	summary   string
+	// err is why there is no handle.
+	err error
+}
+
+// orNone stands in for the source of a record that the library did not make, such as a zero one.
+// Everything that needs its handle then fails with [ErrInvalid].
+func (s *source) orNone() *source {
+	if s == nil {
+		return &source{summary: "has no record"}
+	}
+	return s
+}
+
+// unreadRecord stands in for the record of a call that was started, and could not be waited for.
+func unreadRecord(err error) *Record {
+	record := &Record{}
+	record.source = &source{summary: "has no record: " + err.Error(), err: err}
+	record.Termination.Kind, record.MayBeRunning = "transport_error", true
+	record.TransportError = &TransportError{Code: "internal", Message: err.Error()}
+	return record
 }
 
 func newRecord(handle *C.verbatim_record) *Record {
@@ -134,6 +155,7 @@ func checkMode(handle *C.verbatim_record, isTerminal bool, err error) error {
 
 // Close gives the record's output back at once. Its fields stay readable.
 func (s *source) Close() error {
+	s = s.orNone()
 	s.borrowers.Lock()
 	defer s.borrowers.Unlock()
 	free(unsafe.Pointer(s.handle))
@@ -141,7 +163,7 @@ func (s *source) Close() error {
 }
 
 // String is the ending, in words that follow "the command".
-func (s *source) String() string { return s.summary }
+func (s *source) String() string { return s.orNone().summary }
 
 // A CheckError is a record that is not a success, or whose stdout was cut unasked.
 type CheckError struct {
@@ -155,8 +177,16 @@ func (e *CheckError) Unwrap() error { return e.error }
 // Check returns a [*CheckError] unless the command succeeded and its stdout is as whole as asked for.
 func (r *Record) Check() error {
 	defer runtime.KeepAlive(r)
-	if err := do(func() C.int32_t { return C.verbatim_record_check(r.handle) }); err != nil {
-		return &CheckError{r, err}
+	source := r.library()
+	if err := do(func() C.int32_t { return C.verbatim_record_check(source.handle) }); err != nil {
+		return &CheckError{r, cmp.Or(source.err, err)}
 	}
 	return nil
+}
+
+func (r *Record) library() *source {
+	if r == nil {
+		r = &Record{}
+	}
+	return r.source.orNone()
 }

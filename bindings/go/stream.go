@@ -21,11 +21,15 @@ type Stream struct {
 	BytesDiscarded *uint64 `json:"bytes_discarded"`
 	// End is eof, abandoned, lost or not_opened.
 	End string
+	// EndChosen means that [Linger] is why it was abandoned.
+	EndChosen bool `json:"end_chosen"`
 	// Tail is set if the last bytes were kept, after a gap.
 	Tail   *struct{ Offset uint64 }
 	Policy string
 	CutBy  string `json:"cut_by"`
-	SHA256 string
+	// CutReason is why a spool file failed, if that is what cut it.
+	CutReason string `json:"cut_reason"`
+	SHA256    string
 }
 
 // A Line is without its newline. It is unfinished if a gap or the end came before that.
@@ -38,10 +42,11 @@ type Line struct {
 // Borrow lends the whole stream, without a copy, until use returns; it must not be written to. It
 // fails with [ErrOutcome] if the stream was cut or was not seen to end.
 func (s *Stream) Borrow(use func(whole []byte) error) error {
-	s.source.borrowers.RLock()
-	defer s.source.borrowers.RUnlock()
+	source := s.source.orNone()
+	source.borrowers.RLock()
+	defer source.borrowers.RUnlock()
 	var whole C.verbatim_bytes
-	if err := do(func() C.int32_t { return C.verbatim_record_bytes(s.source.handle, s.index, &whole) }); err != nil {
+	if err := do(func() C.int32_t { return C.verbatim_record_bytes(source.handle, s.index, &whole) }); err != nil {
 		return err
 	}
 	return use(borrow(whole))
@@ -73,10 +78,11 @@ func (s *Stream) WriteTo(writer io.Writer) (int64, error) {
 
 // Kept is a copy of whatever was kept: the bytes from offset 0, and those after any gap.
 func (s *Stream) Kept() (head, tail []byte, err error) {
-	s.source.borrowers.RLock()
-	defer s.source.borrowers.RUnlock()
+	source := s.source.orNone()
+	source.borrowers.RLock()
+	defer source.borrowers.RUnlock()
 	var kept C.verbatim_stream
-	err = do(func() C.int32_t { return C.verbatim_record_stream(s.source.handle, s.index, &kept) })
+	err = do(func() C.int32_t { return C.verbatim_record_stream(source.handle, s.index, &kept) })
 	return bytes.Clone(borrow(kept.data)), bytes.Clone(borrow(kept.tail)), err
 }
 
@@ -87,7 +93,7 @@ func (s *Stream) Lines() iter.Seq2[Line, error] {
 		for next, more := uint64(0), true; more; {
 			var list C.verbatim_list
 			if err := do(func() C.int32_t {
-				return C.verbatim_record_lines(s.source.handle, s.index, C.uint64_t(next), 4096, &list)
+				return C.verbatim_record_lines(s.source.orNone().handle, s.index, C.uint64_t(next), 4096, &list)
 			}); err != nil {
 				yield(Line{}, err)
 				return

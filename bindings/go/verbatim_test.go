@@ -94,9 +94,12 @@ func TestEventsAreWholeBesideAWaitAndCanBeAbandoned(t *testing.T) {
 	equal(t, bytes.Equal(received, input), true)
 
 	call = must(client.StartLocal(t.Context(), "cat", verbatim.Input(input), verbatim.Timeout(time.Minute)))
-	for range call.Events() {
+	received = nil
+	for event := range call.Events() {
 		equal(t, must(call.Wait()).Success, true)
+		received = append(received, event.Data...)
 	}
+	equal(t, bytes.Equal(received, input), true)
 
 	call = must(client.StartLocal(t.Context(), "cat", verbatim.Input(input)))
 	for range call.Events() {
@@ -198,4 +201,18 @@ func TestUnmarshallingKeepsTheModesApart(t *testing.T) {
 	equal(t, json.Unmarshal([]byte("null"), &decoded), nil)
 	equal(t, string(must(decoded.Terminal.Bytes())), "hi")
 	equal(t, errors.Is(json.Unmarshal(data, &verbatim.Record{}), verbatim.ErrRecord), true)
+}
+
+func TestBreakingOffLetsTheRunningHostsFinish(t *testing.T) {
+	client := newClient(t)
+	records := must(client.RunMany(t.Context(), []string{"closed", "openssh", "dropbear"}, "sleep 1", verbatim.Parallel(2)))
+	for range records {
+		break
+	}
+	client.Close()
+	rest := map[int][2]bool{}
+	for index, record := range records {
+		rest[index] = [2]bool{record.Success, record.RetrySafe}
+	}
+	equal(t, rest, map[int][2]bool{1: {true, false}, 2: {false, true}})
 }

@@ -21,7 +21,7 @@ func (s *source) view(name string, given ...Option) ([]byte, error) {
 	defer runtime.KeepAlive(s)
 	var text C.verbatim_buffer
 	err := withSettings(gather(given).settings, func(settings *C.verbatim_setting, count C.size_t) C.int32_t {
-		return C.verbatim_record_view(s.handle, terminated(name), settings, count, &text)
+		return C.verbatim_record_view(s.orNone().handle, terminated(name), settings, count, &text)
 	})
 	return take(text), err
 }
@@ -33,7 +33,7 @@ func (s *source) MarshalJSON() ([]byte, error) { return s.view("json") }
 func (s *source) Save(path string) error {
 	defer runtime.KeepAlive(s)
 	return withText(path, func(path *C.char) C.int32_t {
-		return C.verbatim_record_save(s.handle, terminated("json"), nil, 0, path)
+		return C.verbatim_record_save(s.orNone().handle, terminated("json"), nil, 0, path)
 	})
 }
 
@@ -63,7 +63,7 @@ func (s *source) Search(pattern string, limit int) ([]Hit, error) {
 	}
 	var list C.verbatim_list
 	err := withText(pattern, func(pattern *C.char) C.int32_t {
-		return C.verbatim_record_search(s.handle, pattern, C.size_t(limit), &list)
+		return C.verbatim_record_search(s.orNone().handle, pattern, C.size_t(limit), &list)
 	})
 	return takeList(list, func(item C.verbatim_item, data []byte) Hit {
 		hit := Hit{Stream: s.labels[item.stream], Offset: uint64(item.offset), Data: data}

@@ -11,6 +11,7 @@ use indicatif::ProgressBar;
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 
 use crate::units::{duration, size};
+use crate::{exit, input};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -64,7 +65,7 @@ pub struct LocalArgs {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub words: Vec<OsString>,
 
-    /// Leave background processes running if they keep stdout or stderr open
+    /// Never stop background processes that hold stdout or stderr open once the program has exited
     #[arg(long)]
     pub no_cleanup: bool,
 
@@ -88,10 +89,6 @@ pub struct OutputArgs {
     /// Enter the call in the journal in DIR, which is created if need be
     #[arg(long, value_name = "DIR")]
     pub journal: Option<PathBuf>,
-
-    /// Give the command no input, and leave stdin unread
-    #[arg(short = 'n')]
-    pub no_stdin: bool,
 }
 
 #[derive(Args)]
@@ -144,9 +141,18 @@ pub struct CallArgs {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
 
-    /// The time from TERM to KILL, and the silence after an exit that ends reading [default: 5s]
+    /// The time from TERM to KILL [default: 5s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     grace: Option<Duration>,
+
+    /// Once the command has exited, stop reading after this much silence [default: read until both
+    /// streams end]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    linger: Option<Duration>,
+
+    /// Give the command no input, and leave stdin unread
+    #[arg(short = 'n')]
+    no_stdin: bool,
 
     /// Set a variable; NAME alone passes ours on, which keeps its value off every command line
     #[arg(long, value_name = "NAME[=VALUE]")]
@@ -197,7 +203,11 @@ impl CallArgs {
     pub fn apply(&self, command: &mut Command, wanted: bool) -> anyhow::Result<()> {
         self.timeout.into_iter().fold(&mut *command, Command::timeout);
         self.grace.into_iter().fold(&mut *command, Command::grace);
+        self.linger.into_iter().fold(&mut *command, Command::linger);
         self.cwd.iter().fold(&mut *command, Command::current_dir);
+        if !self.no_stdin && input::exists() {
+            command.pipe_stdin();
+        }
         for setting in &self.env {
             let mut parts = setting.as_bytes().splitn(2, |&byte| byte == b'=');
             let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
@@ -213,6 +223,12 @@ impl CallArgs {
 
         let keep = &self.keep;
         let sizes = [(keep.stdout_head, keep.stdout_tail), (keep.stderr_head, keep.stderr_tail)];
+        let has_limits = sizes != [(None, None); 2] && !keep.stop_at_limit;
+        if !wanted && (has_limits || keep.sha256 || keep.spool_dir.is_some()) {
+            exit::say(
+                "the flags for what a record keeps do nothing without --json, --record or --journal",
+            );
+        }
         for stream in StreamName::BOTH {
             let (default, (head, tail)) = (Limit::default_for(stream), sizes[stream]);
             let mut limit = match (head, tail) {

@@ -2,10 +2,18 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+
+static HAS_COME: AtomicBool = AtomicBool::new(false);
+
+/// Whether we have been asked to end.
+pub fn has_come() -> bool {
+    HAS_COME.load(Relaxed)
+}
 
 /// Catches the signals from now on. They are held until [`Interrupts::handle`].
 pub struct Interrupts(Signals);
@@ -19,7 +27,12 @@ impl Interrupts {
 
     /// Calls `react` for each, on a thread of its own.
     pub fn handle(mut self, mut react: impl FnMut() + Send + 'static) {
-        std::thread::spawn(move || self.0.forever().for_each(|_| react()));
+        std::thread::spawn(move || {
+            for _ in self.0.forever() {
+                HAS_COME.store(true, Relaxed);
+                react();
+            }
+        });
     }
 }
 

@@ -5,12 +5,14 @@ mod args;
 mod exit;
 mod fleet;
 mod home;
+mod input;
 mod interrupt;
 mod journal;
 mod lines;
 mod manual;
 mod mcp;
 mod modes;
+mod outlet;
 mod prompt;
 mod read;
 mod run;
@@ -26,7 +28,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clap::Parser;
+use signal_hook::consts::{SIGCHLD, SIGXFSZ};
 use verbatim_sync::Record;
+use verbatim_sync::secret::holds_key;
 
 use verbs::{Cli, Verb};
 
@@ -34,6 +38,10 @@ fn main() -> ExitCode {
     let verb = match Cli::try_parse() {
         Ok(cli) => cli.verb,
         // Any smaller code could be taken for the command's own status.
+        Err(error) if holds_key(error.to_string().as_bytes()) => {
+            exit::say(error);
+            return exit::OURS.into();
+        }
         Err(error) => {
             return if error.print().is_ok() && !error.use_stderr() {
                 ExitCode::SUCCESS
@@ -42,9 +50,11 @@ fn main() -> ExitCode {
             };
         }
     };
-    // If whoever started us ignores this signal, the OS would discard our children's statuses.
-    let _ =
-        signal_hook::flag::register(signal_hook::consts::SIGCHLD, Arc::new(AtomicBool::new(false)));
+    // If whoever started us ignores SIGCHLD, the OS would discard our children's statuses. SIGXFSZ
+    // would kill us, where a write can simply fail.
+    for signal in [SIGCHLD, SIGXFSZ] {
+        let _ = signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)));
+    }
     let outcome = match verb {
         Verb::Run(args) => run::remote(args),
         Verb::Local(args) => run::local(args),

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::ProgressBar;
 use rustix::termios::LocalModes;
@@ -11,6 +12,12 @@ use crate::modes;
 
 fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
+}
+
+/// Waits until no question is being asked, and keeps one from being asked meanwhile.
+pub fn hold_off() -> MutexGuard<'static, ()> {
+    static ASKING: Mutex<()> = Mutex::new(());
+    ASKING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Adds prompts if there is a terminal to ask at.
@@ -24,7 +31,7 @@ pub fn at_terminal(options: Options, progress: Option<ProgressBar>) -> Options {
 }
 
 fn ask(prompt: &Prompt) -> io::Result<String> {
-    let mut terminal = terminal()?;
+    let (_asking, mut terminal) = (hold_off(), terminal()?);
     if !prompt.echo {
         modes::change(&terminal, |modes| {
             modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL

@@ -1,24 +1,22 @@
 //! `verbatim run` and `verbatim local`.
 
-use std::io::{self, BufReader, Write};
-use std::sync::{Arc, mpsc};
+use std::io::{self, Write};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use verbatim_audit::journal::{CallLog, Decision};
 use verbatim_audit::{Action, Card, State};
-use verbatim_sync::{By, Call, Client, Command, Error, Live, Stdin, StreamName};
+use verbatim_sync::{By, Call, Canceller, Client, Command, Error, Events, Lag, Live, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
 use crate::journal::{self, Journal};
+use crate::outlet::{LAST_OUTPUT, Outlet};
 use crate::saver::Saver;
 use crate::stdio::{Raw, print_record};
-use crate::{exit, modes};
-
-/// How long output may take to drain after an interrupt, in case no one is reading it.
-const LAST_OUTPUT: Duration = Duration::from_secs(1);
+use crate::{exit, input, modes};
 
 pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
     let (client, mut destination) =
@@ -56,10 +54,7 @@ fn prepare(
     output: &OutputArgs,
 ) -> anyhow::Result<Keeping> {
     call.apply(command, output.json || output.record.is_some() || output.journal.is_some())?;
-    command.events(!output.json);
-    if !output.no_stdin {
-        command.pipe_stdin();
-    }
+    command.events(!output.json).lag(Lag::Block);
     let saver = Saver::new(output.record.clone())?;
     let Some(dir) = &output.journal else { return Ok(Keeping { saver, log: None }) };
     let card = Card {
@@ -87,10 +82,10 @@ fn drive(
     start: impl FnOnce() -> Result<Call, Error>,
 ) -> anyhow::Result<u8> {
     let interrupts = Interrupts::catch()?;
-    let call = Arc::new(start().inspect_err(|error| {
+    let call = start().inspect_err(|error| {
         let (state, reason) = (State::FailedBeforeDispatch, Some(error.to_string()));
         log.take().map(|log| log.outcome(state, reason, None));
-    })?);
+    })?;
     let (reporter, news) = mpsc::channel();
     let (canceller, interrupted) = (call.canceller(), reporter.clone());
     let mut interrupted_before = false;
@@ -102,15 +97,17 @@ fn drive(
         let _ = interrupted.send(News::Interrupted);
     });
     // The output has a thread of its own, so that a stuck reader cannot keep the record from us.
-    // Taking the first event here claims them all before we wait for the record.
-    let (forwarder, first) = (call.clone(), (!output.json).then(|| call.next_event()).flatten());
-    thread::spawn(move || reporter.send(News::Forwarded(forward(&forwarder, first))));
+    let (events, canceller) = (call.reader(), call.canceller());
+    thread::spawn(move || reporter.send(News::Forwarded(forward(events, &canceller))));
     if call.wait_started() {
         // Not before: a prompt may need the terminal, and a command that never starts must not use
         // up its input.
-        call.stdin().map(|stdin| thread::spawn(|| feed(stdin)));
-        // If this fails, the outcome brings the dispatch with it.
+        call.stdin().into_iter().for_each(input::feed);
+        // If this write fails, the dispatch entry is written later, with the outcome.
         log.as_mut().map(CallLog::dispatch);
+    }
+    if let Some(ending) = call.wait_held_open() {
+        exit::say(exit::held_open(&ending));
     }
 
     let record = call.record();
@@ -120,42 +117,32 @@ fn drive(
     let saved =
         saver.save(record.view()).and(logged.context("the outcome is missing from the journal"));
     let forwarded = last_output(&news);
-    let printed = if output.json { print_record(record.view()) } else { forwarded };
+    let printed = if output.json {
+        print_record(Outlet::new(io::stdout()), record.view())
+    } else {
+        forwarded
+    };
     client.close();
-    let code = exit::report(record.view());
+    let code = exit::report(record.view(), output.json);
     saved?;
-    match printed {
-        // The reader has left, as `head` does, and the record says that this stopped the command.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe && code == exit::CANCELLED => {
-            Ok(code)
-        }
-        printed => printed.map(|()| code).context("cannot write the output"),
-    }
+    exit::after_printing(printed, code)
 }
 
-/// Passes output on, from the `first` event. A call without events has none.
-fn forward(call: &Call, first: Option<Live>) -> io::Result<()> {
+/// Passes output on. A call without events has none.
+fn forward(events: Events, call: &Canceller) -> io::Result<()> {
     let mut result = Ok(());
-    for event in first.into_iter().chain(std::iter::from_fn(|| call.next_event())) {
+    for event in events {
         let Live::Output { stream, bytes, .. } = event else { continue };
         let written = match stream {
             StreamName::Stdout => Raw(io::stdout()).write_all(&bytes),
             StreamName::Stderr => Raw(io::stderr()).write_all(&bytes),
         };
         if written.is_err() && result.is_ok() {
-            call.canceller().cancel(By::ClientGone);
+            call.cancel(By::ClientGone);
             result = written;
         }
     }
     result
-}
-
-fn feed(mut stdin: Stdin) {
-    match io::copy(&mut BufReader::with_capacity(256 << 10, Raw(io::stdin())), &mut stdin) {
-        Ok(_) => stdin.close(),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-        Err(error) => exit::say(format_args!("cannot read stdin: {error}")),
-    }
 }
 
 /// Waits for the output to be passed on, but only briefly once we have been interrupted.

@@ -42,20 +42,28 @@ impl<T: AsFd> Write for Raw<T> {
     }
 }
 
-/// Writes to stdout. A reader that has seen enough, as `head` has, is no failure.
+/// Writes to stdout, as [`print_to`] does.
 pub fn print(
     write: impl FnOnce(&mut BufWriter<Raw<io::Stdout>>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, Raw(io::stdout()));
+    print_to(Raw(io::stdout()), write)
+}
+
+/// Writes to `out`. A reader that has seen enough, as `head` has, is no failure.
+pub fn print_to<W: Write>(
+    out: W,
+    write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }
 }
 
-pub fn print_record(record: View<'_>) -> io::Result<()> {
-    let mut stdout = BufWriter::new(Raw(io::stdout()));
-    record.write_json(&mut stdout)?;
-    stdout.write_all(b"\n")?;
-    stdout.flush()
+pub fn print_record(out: impl Write, record: View<'_>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    record.write_json(&mut out)?;
+    out.write_all(b"\n")?;
+    out.flush()
 }

@@ -13,14 +13,15 @@ use clap::Args;
 use rustix::termios::{Termios, tcgetwinsize};
 use signal_hook::consts::SIGWINCH;
 use signal_hook::iterator::Signals;
-use verbatim_sync::{By, Client, Command, Dimensions, Limit, Pty, StreamName, Terminal};
+use verbatim_sync::{By, Client, Command, Dimensions, Lag, Limit, Pty, StreamName, Terminal};
 
 use crate::args::SshArgs;
 use crate::interrupt::Interrupts;
+use crate::outlet::Outlet;
 use crate::saver::Saver;
 use crate::stdio::Raw;
 use crate::units::{duration, size};
-use crate::{exit, modes};
+use crate::{exit, input, modes};
 
 /// What a terminal takes for the end of input. In the middle of a line, it only ends that line.
 const CTRL_D: u8 = 4;
@@ -76,6 +77,7 @@ pub fn run(args: TermArgs) -> anyhow::Result<u8> {
     };
     // An interactive shell ignores TERM, so there is little point in waiting on it.
     args.timeout.into_iter().fold(command.grace(Duration::from_secs(1)), Command::timeout);
+    command.lag(Lag::Block);
     if args.record.is_none() {
         command.limit(StreamName::Stdout, Limit::new(0, 0));
     }
@@ -106,22 +108,26 @@ pub fn run(args: TermArgs) -> anyhow::Result<u8> {
         let typist = terminal.clone();
         thread::spawn(move || type_input(&typist));
     }
+    let (mut stdout, mut printed) = (Outlet::new(io::stdout()), Ok(()));
     while let Some(output) = terminal.read() {
-        if Raw(io::stdout()).write_all(&output).is_err() {
+        printed = printed.and_then(|()| stdout.write_all(&output));
+        if printed.is_err() {
             terminal.canceller().cancel(By::ClientGone);
         }
     }
     let record = terminal.wait();
     drop(restore);
     client.close();
-    let code = exit::report(record.view());
-    saver.save(record.view()).map(|()| code)
+    let code = exit::report(record.view(), false);
+    saver.save(record.view())?;
+    exit::after_printing(printed, code)
 }
 
 fn type_input(terminal: &Terminal) {
     let (mut keys, mut is_mid_line) = (vec![0; 16 << 10], false);
+    let has_input = input::exists();
     let outcome = loop {
-        match Raw(io::stdin()).read(&mut keys) {
+        match if has_input { Raw(io::stdin()).read(&mut keys) } else { Ok(0) } {
             Ok(0) => break terminal.send(vec![CTRL_D; 1 + usize::from(is_mid_line)]),
             Ok(count) => match terminal.send(&keys[..count]) {
                 Ok(()) => is_mid_line = !matches!(keys[count - 1], b'\n' | b'\r' | CTRL_D),

@@ -13,7 +13,7 @@ use crate::term::TermArgs;
 
 const EXIT_CODES: &str = "\
 Exit code:
-  0        the command exited with status 0, and the connection held
+  0        the command exited with status 0, and all of its output arrived
   1-255    the command's own status (255 if it is larger)
   128 + N  signal N killed it
   124      it timed out
@@ -63,10 +63,11 @@ Examples:
 
     /// Run one command on many hosts, and group the identical results
     ///
-    /// Ctrl-C stops the running commands and starts no more. Every host still gets a record.
+    /// Every host gets all of stdin. Ctrl-C stops the running commands and starts no more. Every host still gets a record.
     #[command(after_help = "\
 Examples:
   verbatim fleet --hosts web.txt --timeout 30s 'uname -r'
+  verbatim fleet --hosts web.txt 'cat > app.conf' < app.conf
   verbatim fleet --hosts web.txt --json systemctl is-active nginx > results.ndjson
 
 Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if nothing ran, else 1.")]

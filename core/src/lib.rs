@@ -31,12 +31,13 @@ mod escape;
 mod open_enum;
 mod record;
 mod recorder;
+pub mod secret;
 pub mod shell;
 mod store;
 pub mod view;
 
 pub use bytes::{Bytes, Storage};
-pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Request, Signal};
+pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Reach, Request, Signal};
 pub use escape::Escaped;
 pub use record::{
     AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, Intervention, Keep,

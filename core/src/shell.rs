@@ -7,7 +7,8 @@ const RESERVED: &[&str] = &[
     "until", "while",
 ];
 
-/// Makes `word` one literal word. Plain ones stay bare, for servers without a POSIX shell.
+/// Makes `word` one literal word, in any shell; but csh ends the command at a newline, even in
+/// quotes. Plain ones stay bare, for servers without a POSIX shell.
 pub fn quote(word: &[u8]) -> Vec<u8> {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./,:@+".contains(byte);
     if !word.is_empty() && word.iter().all(is_plain) { word.to_vec() } else { always_quote(word) }
@@ -15,16 +16,22 @@ pub fn quote(word: &[u8]) -> Vec<u8> {
 
 /// Makes `word` one literal word, in quotes even if it is plain.
 pub fn always_quote(word: &[u8]) -> Vec<u8> {
-    let mut quoted = vec![b'\''];
+    let mut quoted = Vec::new();
+    push_quoted(&mut quoted, word);
+    quoted
+}
+
+/// Adds `word` to `line`, as [`always_quote`] gives it. That takes at most 4 bytes for each, and 2.
+pub fn push_quoted(line: &mut Vec<u8>, word: &[u8]) {
+    line.push(b'\'');
     for &byte in word {
         match byte {
             // Even between single quotes, fish acts on a backslash and csh on `!`.
-            b'\'' | b'\\' | b'!' => quoted.extend([b'\'', b'\\', byte, b'\'']),
-            _ => quoted.push(byte),
+            b'\'' | b'\\' | b'!' => line.extend([b'\'', b'\\', byte, b'\'']),
+            _ => line.push(byte),
         }
     }
-    quoted.push(b'\'');
-    quoted
+    line.push(b'\'');
 }
 
 /// The line that runs the program `words[0]` with the rest as its arguments.

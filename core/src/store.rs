@@ -13,6 +13,8 @@ pub struct Kept {
     pub tail: Bytes,
     /// Why the store kept less than the call's limit allowed.
     pub shortage: Option<CutBy>,
+    /// That cause in words, if the system gave any.
+    pub shortage_reason: Option<String>,
     /// The named file that holds the head.
     pub spool: Option<SpoolRef>,
 }

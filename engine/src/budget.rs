@@ -100,6 +100,11 @@ impl Lease {
         self.held
     }
 
+    /// Moves all that it holds to a new lease.
+    pub fn take(&mut self) -> Self {
+        Self { account: self.account.clone(), held: std::mem::take(&mut self.held) }
+    }
+
     /// Holds at least `size`, if the budget allows.
     pub fn try_grow(&mut self, size: u64) -> bool {
         if size <= self.held {

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use verbatim_core::secret::holds_key;
 use verbatim_core::{Bytes, Limit, Policy, Request, StreamName, Text, shell};
 
 use crate::call::Lag;
@@ -33,6 +34,8 @@ pub struct Command {
     pub(crate) spool_dir: Option<PathBuf>,
     pub(crate) lag: Lag,
     pub(crate) kills_group: bool,
+    /// Whether a word with a newline in it has been added to a shell line.
+    pub(crate) has_quoted_newline: bool,
     pub(crate) has_events: bool,
     pub(crate) recent: usize,
     id: Option<String>,
@@ -77,6 +80,7 @@ impl Command {
             spool_dir: None,
             lag: Lag::Wait,
             kills_group: false,
+            has_quoted_newline: false,
             has_events: true,
             recent: 0,
             id: None,
@@ -92,6 +96,7 @@ impl Command {
             Program::Argv(words) => words.push(word.as_ref().into()),
             Program::LoginShell => self.program = Program::Argv(vec![word.as_ref().into()]),
             Program::Shell(line) => {
+                self.has_quoted_newline |= word.as_ref().as_bytes().contains(&b'\n');
                 line.push(" ");
                 line.push(OsStr::from_bytes(&shell::quote(word.as_ref().as_bytes())));
             }
@@ -104,15 +109,15 @@ impl Command {
         words.into_iter().fold(self, |command, word| command.arg(word))
     }
 
-    /// Sets a variable. Its value enters no command line and no record. Over SSH this needs a
-    /// POSIX login shell, and costs one more round trip.
+    /// Sets a variable. Its value enters no command line and no record. Over SSH this costs
+    /// one more round trip.
     pub fn env(&mut self, name: impl Into<String>, value: impl AsRef<OsStr>) -> &mut Self {
         self.env.insert(name.into(), value.as_ref().into());
         self
     }
 
     /// Sets the directory, from which a relative program is also found. If it cannot be entered,
-    /// the command does not start. Over SSH this needs a POSIX login shell.
+    /// the command does not start. A leading `~` or `~user` is a home directory.
     pub fn current_dir(&mut self, dir: impl AsRef<Path>) -> &mut Self {
         self.cwd = Some(dir.as_ref().into());
         self
@@ -137,9 +142,16 @@ impl Command {
         self
     }
 
-    /// The time from TERM to KILL, and the silence after an exit that ends reading. 5 s by default.
+    /// The time from TERM to KILL. 5 s by default.
     pub fn grace(&mut self, grace: Duration) -> &mut Self {
         self.policy.grace = grace;
+        self
+    }
+
+    /// Once the command has exited, stops reading after this much silence, even if a background
+    /// process still holds its streams. By default a call reads until they end.
+    pub fn linger(&mut self, silence: Duration) -> &mut Self {
+        self.policy.linger = Some(silence);
         self
     }
 
@@ -161,15 +173,15 @@ impl Command {
         self
     }
 
-    /// Whether to stop a local helper's process group if it keeps the streams open after the
-    /// helper has exited. True by default.
+    /// Whether to stop a local helper's process group if it still holds the streams when
+    /// [`linger`](Self::linger), the deadline or a cancel ends the wait for them. True by default.
     pub fn cleanup(&mut self, cleanup: bool) -> &mut Self {
         self.policy.cleanup = cleanup;
         self
     }
 
     /// For a server that ignores signal requests: when the command is to be stopped, also runs
-    /// `kill` on its process group, through another channel. This needs a POSIX login shell.
+    /// `kill` on its process group, through another channel, and waits for the group to end.
     pub fn kill_group(&mut self, kill_group: bool) -> &mut Self {
         self.kills_group = kill_group;
         self
@@ -231,10 +243,21 @@ impl Command {
         } else if self.cwd.iter().any(|dir| dir.as_os_str().is_empty() || has_nul(dir.as_os_str()))
         {
             "its directory is empty or contains a NUL byte".into()
+        } else if self
+            .cwd
+            .iter()
+            .chain(&self.spool_dir)
+            .any(|dir| holds_key(dir.as_os_str().as_bytes()))
+        {
+            "a directory's name is the text of a private key".into()
+        } else if self.pty.is_some() && self.has_quoted_newline {
+            "a terminal's shell line takes no word with a newline; give only words".into()
         } else if self.pty.is_some() && self.needs_setup() {
             "a terminal takes no directory, variables or kill_group; put them in its command".into()
         } else if self.pty.as_ref().is_some_and(|pty| pty.kind.len() > 128) {
             "the terminal's kind is longer than 128 bytes".into()
+        } else if self.env.keys().any(|name| holds_key(name.as_bytes())) {
+            "a variable's name is the text of a private key".into()
         } else if let Some(name) = self.env.keys().find(|name| !is_variable_name(name)) {
             // A name with `=` in it is most likely a whole assignment, whose value is not shown.
             let name = name.split_inclusive('=').next().unwrap_or_default();
@@ -249,7 +272,7 @@ impl Command {
 
     /// Whether, over SSH, a line of shell must go ahead of it.
     pub(crate) fn needs_setup(&self) -> bool {
-        self.cwd.is_some() || !self.env.is_empty() || self.kills_group
+        self.cwd.is_some() || !self.env.is_empty() || self.kills_group || self.has_quoted_newline
     }
 
     /// What the record says of this command.
@@ -316,6 +339,10 @@ impl From<&mut Command> for Command {
 /// What it runs, as a line for a shell, without its variables or directory.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&String::from_utf8_lossy(&crate::ssh::line(self)))
+        f.write_str(&String::from_utf8_lossy(&match &self.program {
+            Program::Shell(line) => line.as_bytes().into(),
+            Program::Argv(words) => shell::join(words.iter().map(|word| word.as_bytes())),
+            Program::LoginShell => Vec::new(),
+        }))
     }
 }

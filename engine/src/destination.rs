@@ -1,7 +1,9 @@
 //! Where to run a command.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use verbatim_core::secret::holds_key;
 use verbatim_core::{Target, TargetKind};
 
 use crate::connect::Route;
@@ -90,6 +92,9 @@ impl Destination {
         if self.adopted.is_some() {
             return Ok(self);
         }
+        let texts =
+            [&self.name].into_iter().chain(&self.user).chain(&self.jump).chain(&self.options);
+        refuse_keys(texts.map(AsRef::as_ref).chain(self.identities.iter().map(AsRef::as_ref)))?;
         let given = std::mem::take(&mut self.name);
         let url = given.strip_prefix("ssh://").map(|rest| rest.strip_suffix('/').unwrap_or(rest));
         let (user, mut host) = match url.unwrap_or(&given).rsplit_once('@') {
@@ -131,6 +136,15 @@ impl Destination {
         Ok(self)
     }
 
+    /// As [`normalized`](Self::normalized), for one of a list: a user or port in its own name comes
+    /// before one that was given for all.
+    pub(crate) fn normalized_in_list(self) -> Result<Self, Error> {
+        let (user, port) = (self.user.clone(), self.port);
+        self.validate()?;
+        let own = Self { user: None, port: None, ..self }.normalized()?;
+        Ok(Self { user: own.user.or(user), port: own.port.or(port), ..own })
+    }
+
     /// What is known before the configuration has been read.
     pub(crate) fn target(&self) -> Target {
         let mut target = Target::new(TargetKind::Ssh);
@@ -138,6 +152,16 @@ impl Destination {
             (Some(self.name.clone()), self.user.clone(), self.port);
         target
     }
+}
+
+/// Keeps a key that was given in place of a name out of command lines, messages and records.
+pub(crate) fn refuse_keys<'a>(mut settings: impl Iterator<Item = &'a OsStr>) -> Result<(), Error> {
+    if settings.any(|setting| holds_key(setting.as_encoded_bytes())) {
+        let problem =
+            "a setting is the text of a private key; give the path of its file as the identity";
+        return Err(Error::Destination(problem.into()));
+    }
+    Ok(())
 }
 
 impl From<&str> for Destination {

@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::options::Options;
 use crate::pool::{self, Pool};
 use crate::runtime::Runtime;
+use crate::store::Packer;
 use crate::terminal::{Pty, TerminalHandle};
 use crate::wakers::Wakers;
 use crate::{local, ssh};
@@ -31,6 +32,7 @@ pub(crate) struct Shared {
     pub options: Options,
     pub pool: Mutex<Pool>,
     pub memory: Memory,
+    packer: Arc<Packer>,
     activity: Mutex<Activity>,
 }
 
@@ -45,8 +47,8 @@ struct Activity {
 impl Engine {
     /// An engine whose owners run on `runtime`.
     pub fn new(runtime: Arc<dyn Runtime>, options: Options) -> Self {
-        let (pool, memory, activity) = Default::default();
-        Self(Arc::new(Shared { runtime, options, pool, memory, activity }))
+        let (pool, memory, packer, activity) = Default::default();
+        Self(Arc::new(Shared { runtime, options, pool, memory, packer, activity }))
     }
 
     /// Starts a call over SSH, with live events if `live`. It does not block.
@@ -57,10 +59,11 @@ impl Engine {
         live: bool,
     ) -> Result<Handle, Error> {
         let destination = destination.normalized()?;
-        ssh::check_length(&command)?;
+        self.check(&command)?;
         command.policy.cleanup = false;
         let (job, handle) =
-            self.0.job(command, &self.0.options.budgets, destination.target(), live)?;
+            self.0.job(command, &self.0.options.budgets, destination.target(), live);
+        self.0.admit(&handle)?;
         pool::submit(&self.0, destination, job, VecDeque::push_back);
         Ok(handle)
     }
@@ -78,20 +81,16 @@ impl Engine {
 
     /// Whether [`start`](Self::start) would accept `command`.
     pub(crate) fn check(&self, command: &Command) -> Result<(), Error> {
-        ssh::check_length(command)?;
+        self.0.options.validate()?;
         command.validate()?;
+        ssh::check_length(command)?;
         if self.0.activity.lock().closed { Err(Error::Closed) } else { Ok(()) }
     }
 
     /// The finished call of a command that was cancelled before its turn.
     pub(crate) fn withhold(&self, destination: &Destination, command: Command, by: By) -> Handle {
-        let (mut job, handle) = Job::new(
-            self.0.runtime.clone(),
-            &self.0.options.budgets,
-            command,
-            destination.target(),
-            false,
-        );
+        let (mut job, handle) =
+            self.0.job(command, &self.0.options.budgets, destination.target(), false);
         job.tell(Message::Cancel(by));
         handle
     }
@@ -111,20 +110,31 @@ impl Engine {
         static ADOPTED: AtomicU64 = AtomicU64::new(0);
         let adopted = Some(ADOPTED.fetch_add(1, Ordering::Relaxed));
         let destination = Destination { adopted, ..Destination::new(name) };
-        let login = crate::connect::adopt(&*self.0.runtime, session, destination.target())?;
+        let login = crate::connect::adopt(&self.0.runtime, session, destination.target())?;
         pool::adopt(&self.0, destination.clone(), login);
         Ok(destination)
     }
 
-    /// Refuses new calls and cancels those that are running. Ready when every child and connection
-    /// is gone.
+    pub(crate) fn runtime(&self) -> &dyn Runtime {
+        &*self.0.runtime
+    }
+
+    /// Cancels every running call, even those that a [stopped](crate::Fleet::stop) fleet has left to
+    /// finish.
+    pub fn cancel_all(&self, by: &By) {
+        let calls = self.0.activity.lock().calls.clone();
+        calls.iter().for_each(|call| call.cancel(by.clone()));
+    }
+
+    /// Refuses new calls and cancels those that are running, unless a stopped fleet has left them to
+    /// finish. Ready when every child and connection is gone.
     pub fn poll_close(&self, cx: &mut Context<'_>) -> Poll<()> {
         let calls = {
             let mut activity = self.0.activity.lock();
-            activity.closed = true;
-            std::mem::take(&mut activity.calls)
+            let was_closed = std::mem::replace(&mut activity.closed, true);
+            if was_closed { Vec::new() } else { activity.calls.clone() }
         };
-        calls.iter().for_each(|call| call.cancel(By::Dropped));
+        calls.iter().filter(|it| !it.is_left_to_finish()).for_each(|it| it.cancel(By::Dropped));
         pool::close(&self.0);
         let mut activity = self.0.activity.lock();
         if activity.owners == 0 { Poll::Ready(()) } else { activity.closers.park(cx) }
@@ -144,9 +154,12 @@ impl Shared {
         budgets: &[Budget; 2],
         target: Target,
         live: bool,
-    ) -> Result<(Job, Handle), Error> {
-        command.validate()?;
-        let (job, handle) = Job::new(self.runtime.clone(), budgets, command, target, live);
+    ) -> (Job, Handle) {
+        Job::new(self.runtime.clone(), budgets, &self.packer, command, target, live)
+    }
+
+    /// Counts a call among those that closing the client cancels.
+    pub fn admit(&self, handle: &Handle) -> Result<(), Error> {
         let mut activity = self.activity.lock();
         if activity.closed {
             return Err(Error::Closed);
@@ -157,7 +170,7 @@ impl Shared {
             activity.calls.reserve(running);
         }
         activity.calls.push(handle.canceller());
-        Ok((job, handle))
+        Ok(())
     }
 
     /// Starts an owner, which closing the client waits for.

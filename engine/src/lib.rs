@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod files;
 mod fleet;
+mod home;
 mod local;
 mod options;
 mod pool;
@@ -23,7 +24,7 @@ mod terminal;
 mod transfer;
 mod wakers;
 
-pub use call::{Handle, Input, describe, new_id, now};
+pub use call::{Handle, Input, Reader, describe, new_id, now};
 pub use connect::Algorithms;
 pub use engine::Engine;
 pub use fleet::Fleet;
@@ -38,7 +39,7 @@ pub mod api {
         AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event,
         Intervention, Keep, Kind, Limit, Order, Phase, ReadError, Record, StdinEnd, Stream,
         StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord, Termination,
-        Text, TransportError, view,
+        Text, TransportError, secret, view,
     };
 
     pub use crate::budget::{Amounts, Budget};

@@ -10,6 +10,8 @@ use verbatim_core::StreamName;
 use zeroize::Zeroizing;
 
 use crate::budget::Budget;
+use crate::destination::refuse_keys;
+use crate::error::Error;
 
 /// What a [`Prompt`] asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,5 +139,10 @@ impl Options {
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.idle_timeout = timeout;
         self
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let options = self.ssh_options.iter().map(AsRef::as_ref);
+        refuse_keys(options.chain(self.ssh_config.iter().map(AsRef::as_ref)))
     }
 }

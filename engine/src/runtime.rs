@@ -28,6 +28,11 @@ pub trait Runtime: Send + Sync + 'static {
     /// Starts watching a non-blocking descriptor.
     fn watch(&self, fd: OwnedFd) -> io::Result<Arc<dyn Watch>>;
 
+    /// The time by which timers go.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
     /// A timer that is not set.
     fn timer(&self) -> Box<dyn Timer>;
 
@@ -85,9 +90,9 @@ impl dyn Runtime {
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) {
-        let (mut timer, when) = (self.timer(), Instant::now() + duration);
+        let (mut timer, when) = (self.timer(), self.now() + duration);
         poll_fn(|cx| {
-            if Instant::now() >= when {
+            if self.now() >= when {
                 return Poll::Ready(());
             }
             timer.wake_at(cx, when);

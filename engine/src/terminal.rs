@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 use verbatim_core::{Dimensions, TerminalRecord};
 
-use crate::call::{Handle, Input, Live};
+use crate::call::{Handle, Input, Live, Reader};
 
 /// How much output that has not matched is kept to be returned with the match.
 const MAX_UNMATCHED: usize = 1 << 20;
@@ -32,6 +32,8 @@ impl Default for Pty {
 pub struct TerminalHandle {
     call: Handle,
     input: Input,
+    /// Given up by a wait for the record, and taken again by a wait for text.
+    reader: Mutex<Option<Reader>>,
     pty: Mutex<Pty>,
     /// Output that has been taken from the call, and not yet given to the caller.
     unread: Mutex<Vec<u8>>,
@@ -40,7 +42,8 @@ pub struct TerminalHandle {
 impl TerminalHandle {
     pub(crate) fn new(call: Handle, pty: Pty) -> Self {
         let input = call.take_input().expect("a terminal's input is piped");
-        Self { call, input, pty: Mutex::new(pty), unread: Mutex::default() }
+        let reader = Mutex::new(Some(call.reader()));
+        Self { call, input, reader, pty: Mutex::new(pty), unread: Mutex::default() }
     }
 
     /// The call underneath, to cancel it or ask whether it has finished.
@@ -64,7 +67,8 @@ impl TerminalHandle {
     /// The unread output up to the end of `text`, or whatever is unread if `text` is empty. `None`
     /// if the session ends first. Of a long wait, only the last MiB or two are returned.
     pub fn poll_text(&self, cx: &mut Context<'_>, text: &[u8]) -> Poll<Option<Vec<u8>>> {
-        self.call.subscribe(true);
+        let mut reader = self.reader.lock();
+        let reader = reader.get_or_insert_with(|| self.call.reader());
         let (mut unread, mut searched) = (self.unread.lock(), 0);
         loop {
             let found = match text {
@@ -80,7 +84,7 @@ impl TerminalHandle {
                 unread.drain(..excess);
             }
             searched = unread.len().saturating_sub(text.len());
-            match ready!(self.call.poll_event(cx)) {
+            match ready!(reader.poll_next(cx)) {
                 Some(Live::Output { bytes, .. }) => unread.extend(bytes),
                 // No match may span what was missed.
                 Some(Live::Missed { .. }) => (*unread, searched) = (Vec::new(), 0),
@@ -98,7 +102,7 @@ impl TerminalHandle {
 
     /// The record. Output that is still unread does not hold it up.
     pub fn poll_record(&self, cx: &mut Context<'_>) -> Poll<TerminalRecord> {
-        self.call.subscribe(false);
+        self.reader.lock().take();
         self.call
             .poll_record(cx)
             .map(|facts| TerminalRecord::new(facts, self.pty.lock().dimensions))

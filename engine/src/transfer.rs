@@ -11,9 +11,19 @@ pub(crate) const TURN: usize = 256 << 10;
 /// Lends a buffer of [`TURN`] bytes. Owners keep nothing in it between polls, so a thread needs
 /// only as many as are nested, however many calls it serves.
 pub(crate) fn with_buffer<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
+    with_buffer_of(TURN, work)
+}
+
+/// As [`with_buffer`], for any size.
+pub(crate) fn with_buffer_of<T>(size: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    // One read can also complete a packet that the read before it began.
+    const KEPT: usize = TURN + (64 << 10);
     thread_local!(static SPARE: std::cell::RefCell<Vec<Vec<u8>>> = const { std::cell::RefCell::new(Vec::new()) });
-    let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; TURN]);
-    let result = work(&mut buffer);
+    if size > KEPT {
+        return work(&mut vec![0; size]);
+    }
+    let mut buffer = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; KEPT]);
+    let result = work(&mut buffer[..size]);
     SPARE.with_borrow_mut(|spare| spare.push(buffer));
     result
 }

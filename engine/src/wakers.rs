@@ -12,6 +12,10 @@ impl Wakers {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn park<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
         self.add(cx.waker());
         Poll::Pending

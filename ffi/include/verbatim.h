@@ -21,7 +21,7 @@
 // Changes only when a program built against an older header would no longer work.
 #define VERBATIM_ABI 1
 
-// The descriptor for `verbatim_call_next_event`, `_wait_for` and `_next_record`.
+// The descriptor for live events, `verbatim_call_wait_for` and `verbatim_call_next_record`.
 #define VERBATIM_FOR_OUTPUT 0
 
 // The descriptor for `verbatim_call_write`.
@@ -36,7 +36,7 @@
 // Output arrived.
 #define VERBATIM_EVENT_OUTPUT 1
 
-// Output was not passed on, because the reader lagged. The record is unaffected.
+// Output was not passed on, because there was no reader or it had asked to skip. The record is unaffected.
 #define VERBATIM_EVENT_MISSED 2
 
 // Standard output, or a terminal's one stream.
@@ -87,6 +87,10 @@ typedef struct verbatim_client verbatim_client;
 
 // Cuts a live stdout into messages, which are provisional until `verbatim_framer_finish`.
 typedef struct verbatim_framer verbatim_framer;
+
+// A reader of a command's live events. While one lives, the call waits for it rather than skip an
+// event. Once the last has been freed, output past the first MiB that is unread is skipped.
+typedef struct verbatim_reader verbatim_reader;
 
 // What happened when a command ran. It never changes, and outlives its call and its client.
 typedef struct verbatim_record verbatim_record;
@@ -146,22 +150,6 @@ typedef struct {
   void *owner;
 } verbatim_buffer;
 
-// Something that a running call has just observed.
-typedef struct {
-  // One of `VERBATIM_EVENT_…`.
-  uint32_t kind;
-  // The stream of the output.
-  uint32_t stream;
-  // The `seq` of the record's event that output belongs to.
-  uint64_t seq;
-  // How many bytes of the stream came before.
-  uint64_t offset;
-  // How many bytes arrived, or were missed.
-  uint64_t length;
-  // The output. Whatever the kind, it is the caller's to free.
-  verbatim_buffer output;
-} verbatim_live;
-
 // A question that comes up while logging in. The strings last until the callback returns.
 typedef struct {
   // `host_key` (answer `yes` to trust it), `passphrase`, `password` or `challenge`.
@@ -184,6 +172,22 @@ typedef int64_t (*verbatim_answer)(size_t context,
                                    char *answer,
                                    size_t capacity);
 
+// Something that a running call has just observed.
+typedef struct {
+  // One of `VERBATIM_EVENT_…`.
+  uint32_t kind;
+  // The stream of the output.
+  uint32_t stream;
+  // The `seq` of the record's event that output belongs to.
+  uint64_t seq;
+  // How many bytes of the stream came before.
+  uint64_t offset;
+  // How many bytes arrived, or were missed.
+  uint64_t length;
+  // The output. Whatever the kind, it is the caller's to free.
+  verbatim_buffer output;
+} verbatim_live;
+
 // How a command ended. The view `outline` has every other fact.
 typedef struct {
   // `exit`, `signal`, `unknown`, `timeout`, `cancelled` or `transport_error`.
@@ -202,11 +206,12 @@ typedef struct {
   uint32_t exit_status;
   // Whether a status arrived.
   bool has_exit_status;
-  // Whether the command exited with status 0 and the transport held.
+  // Whether the command exited with status 0, the transport held, and both streams ended or were
+  // left by the caller's choice.
   bool success;
   // Whether the command certainly did not start.
   bool retry_safe;
-  // Whether it was sent and its end was not seen.
+  // Whether it was sent, and nothing shows that all of it has ended.
   bool may_be_running;
   // Whether this is a terminal's record, whose one stream is `VERBATIM_STDOUT`.
   bool is_terminal;
@@ -237,6 +242,7 @@ typedef struct {
   // - `refused` (`code`, `text`), `transport_failed` (`name`: the phase; `code`, `text`)
   // - `stdin_sent` (`number`), `stdin_closed`, `stdin_failed`
   // - `held` (`name`: `none`, `consumer` or `link`), `cancel` (`name`: the reason, or null)
+  // - `reach` (`name`: `group` if the server signals a command's process group, or `shell`)
   const char *kind;
   // `VERBATIM_STDOUT` or `VERBATIM_STDERR`.
   uint32_t stream;
@@ -313,16 +319,6 @@ int32_t verbatim_framer_finish(const verbatim_framer *framer,
                                verbatim_list *messages,
                                int64_t *error_offset);
 
-// Gives the next live event of a command, `VERBATIM_PENDING`, or `VERBATIM_END` after the last.
-// Thread-safe; each event goes to one reader.
-int32_t verbatim_call_next_event(const verbatim_call *call,
-                                 int64_t timeout_ms,
-                                 verbatim_live *event);
-
-// Says whether another thread or task is reading a command's events. If none is, waiting for the
-// record skips events rather than wait for ever. Thread-safe.
-int32_t verbatim_call_keep_events(const verbatim_call *call, bool keep);
-
 // Queues some of `data` for a piped stdin or a terminal, and says how much. May return
 // `VERBATIM_PENDING`, or `VERBATIM_ERROR_CLOSED` once the call has ended. Thread-safe.
 int32_t verbatim_call_write(const verbatim_call *call,
@@ -350,6 +346,11 @@ int32_t verbatim_call_next_record(const verbatim_call *call,
                                   int64_t timeout_ms,
                                   size_t *index,
                                   verbatim_record **record);
+
+// Has a command on many hosts start no more of them, and leaves the running ones to finish: freeing
+// the call no longer cancels them, and closing the client waits for them. Every destination still
+// gets a record. Thread-safe.
+int32_t verbatim_call_stop_many(const verbatim_call *call);
 
 // Gives a terminal's output up to the end of `text`, or any output if that is empty;
 // `VERBATIM_PENDING`; or `VERBATIM_END`. Of a long wait, only the last MiB or two are given. The
@@ -382,6 +383,10 @@ int32_t verbatim_client_new(const verbatim_setting *settings,
 // connection is closed. May return `VERBATIM_PENDING`. The handle must still be freed. Thread-safe.
 int32_t verbatim_client_close(const verbatim_client *client, int64_t timeout_ms);
 
+// Cancels every running call of the client, even those that `verbatim_call_stop_many` has left to
+// finish, and returns at once. `by` is as for `verbatim_call_cancel`. Thread-safe.
+int32_t verbatim_client_cancel(const verbatim_client *client, const char *by);
+
 // Sets the memory and the spool space that all calls and records in the process share. Thread-safe.
 void verbatim_set_budget(uint64_t memory, uint64_t spool);
 
@@ -394,7 +399,7 @@ void verbatim_set_budget(uint64_t memory, uint64_t spool);
 // What: `command` (a line for the remote shell), or an `arg` for each word; `cwd`; `env`
 // (`NAME=VALUE`; may be repeated); `input`.
 //
-// Stopping: `timeout`, `grace`, and the flags `cleanup`, `kill_group` and `stop_at_limit`.
+// Stopping: `timeout`, `grace`, `linger`, and the flags `cleanup`, `kill_group` and `stop_at_limit`.
 //
 // Keeping: `stdout_head`, `stdout_tail`, `stderr_head`, `stderr_tail`, `max_events`, `spool_dir`,
 // and the flag `digest`.
@@ -430,6 +435,26 @@ int32_t verbatim_start_many(const verbatim_client *client,
                             const verbatim_setting *settings,
                             size_t count,
                             verbatim_call **call);
+
+// Gives a reader of the events that have not been read yet, which is the caller's to free.
+// Thread-safe.
+int32_t verbatim_call_reader(const verbatim_call *call, verbatim_reader **reader);
+
+// Gives the next live event, `VERBATIM_PENDING`, or `VERBATIM_END` after the last. Thread-safe;
+// each event is given once.
+int32_t verbatim_reader_next(const verbatim_reader *reader,
+                             int64_t timeout_ms,
+                             verbatim_live *event);
+
+// As `verbatim_reader_next`, with a reader that the call makes for itself and that
+// `verbatim_call_wait` frees. Thread-safe.
+int32_t verbatim_call_next_event(const verbatim_call *call,
+                                 int64_t timeout_ms,
+                                 verbatim_live *event);
+
+// Has the call hold a reader that `verbatim_call_wait` does not free, for another thread that uses
+// `verbatim_call_next_event`; or frees the call's readers. Thread-safe.
+int32_t verbatim_call_keep_events(const verbatim_call *call, bool keep);
 
 // Frees any handle, and with it whatever was borrowed from it. Null is ignored. Never blocks: a
 // running call is cancelled, and a client's calls go on. Thread-safe.

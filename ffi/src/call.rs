@@ -3,53 +3,45 @@
 use std::ffi::{c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use verbatim_engine::{Fleet, Handle, Input, TerminalHandle};
-use verbatim_sync::{AnyRecord, By, Dimensions, Live};
+use verbatim_sync::{AnyRecord, By, Dimensions};
 
 use crate::bell::Bell;
+use crate::events::Readers;
 use crate::handles::{ThisProcess, get};
 use crate::memory::{put, required, slice, string, verbatim_buffer};
 use crate::record::verbatim_record;
 use crate::status::{Outcome, Stop, VERBATIM_END, VERBATIM_ERROR_CLOSED, VERBATIM_PENDING, guard};
 
-/// The descriptor for `verbatim_call_next_event`, `_wait_for` and `_next_record`.
+/// The descriptor for live events, `verbatim_call_wait_for` and `verbatim_call_next_record`.
 pub const VERBATIM_FOR_OUTPUT: u32 = 0;
 /// The descriptor for `verbatim_call_write`.
 pub const VERBATIM_FOR_INPUT: u32 = 1;
 /// The descriptor for `verbatim_call_wait`.
 pub const VERBATIM_FOR_RECORD: u32 = 2;
 
-/// The command has started.
-pub const VERBATIM_EVENT_STARTED: u32 = 0;
-/// Output arrived.
-pub const VERBATIM_EVENT_OUTPUT: u32 = 1;
-/// Output was not passed on, because the reader lagged. The record is unaffected.
-pub const VERBATIM_EVENT_MISSED: u32 = 2;
+pub struct Command {
+    input: Option<Input>,
+    pub handle: Handle,
+    readers: Mutex<Readers>,
+}
 
-/// Something that a running call has just observed.
-#[repr(C)]
-pub struct verbatim_live {
-    /// One of `VERBATIM_EVENT_…`.
-    pub kind: u32,
-    /// The stream of the output.
-    pub stream: u32,
-    /// The `seq` of the record's event that output belongs to.
-    pub seq: u64,
-    /// How many bytes of the stream came before.
-    pub offset: u64,
-    /// How many bytes arrived, or were missed.
-    pub length: u64,
-    /// The output. Whatever the kind, it is the caller's to free.
-    pub output: verbatim_buffer,
+impl Command {
+    pub fn new(handle: Handle) -> Self {
+        Self { input: handle.take_input(), handle, readers: Mutex::default() }
+    }
+
+    pub fn readers(&self) -> MutexGuard<'_, Readers> {
+        self.readers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub enum Kind {
-    Command(Option<Input>, Handle),
+    Command(Command),
     Terminal(TerminalHandle),
     Many(Fleet),
 }
@@ -58,7 +50,6 @@ pub enum Kind {
 pub struct verbatim_call {
     kind: ThisProcess<Kind>,
     bells: [OnceLock<Arc<Bell>>; 3],
-    keeps_events: AtomicBool,
 }
 
 pub fn wait<T>(timeout_ms: i64, poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Outcome<T> {
@@ -72,10 +63,15 @@ fn wrong_kind() -> Stop {
 
 impl verbatim_call {
     pub fn new(kind: Kind) -> Self {
-        Self { kind: ThisProcess::new(kind), bells: Default::default(), keeps_events: false.into() }
+        Self { kind: ThisProcess::new(kind), bells: Default::default() }
     }
 
-    fn wait<T>(
+    pub fn command(&self) -> Outcome<&Command> {
+        let Kind::Command(command) = self.kind.get()? else { return Err(wrong_kind()) };
+        Ok(command)
+    }
+
+    pub fn wait<T>(
         &self,
         purpose: u32,
         timeout_ms: i64,
@@ -90,26 +86,27 @@ impl verbatim_call {
     }
 
     pub fn record(&self, timeout_ms: i64) -> Outcome<*mut verbatim_record> {
-        let record = match self.kind.get()? {
-            Kind::Command(_, call) => {
-                call.subscribe(self.keeps_events.load(Relaxed));
-                AnyRecord::Structured(
-                    self.wait(VERBATIM_FOR_RECORD, timeout_ms, |cx| call.poll_record(cx))?,
-                )
-            }
-            Kind::Terminal(it) => {
-                AnyRecord::Terminal(
-                    self.wait(VERBATIM_FOR_RECORD, timeout_ms, |cx| it.poll_record(cx))?,
-                )
-            }
-            Kind::Many(_) => return Err(wrong_kind()),
-        };
+        let record =
+            match self.kind.get()? {
+                Kind::Command(command) => {
+                    command.readers().own = None;
+                    AnyRecord::Structured(self.wait(VERBATIM_FOR_RECORD, timeout_ms, |cx| {
+                        command.handle.poll_record(cx)
+                    })?)
+                }
+                Kind::Terminal(it) => {
+                    AnyRecord::Terminal(
+                        self.wait(VERBATIM_FOR_RECORD, timeout_ms, |cx| it.poll_record(cx))?,
+                    )
+                }
+                Kind::Many(_) => return Err(wrong_kind()),
+            };
         Ok(verbatim_record::issue(record))
     }
 
     fn cancel(&self, by: By) -> Outcome {
         match self.kind.get()? {
-            Kind::Command(_, call) => call.cancel(by),
+            Kind::Command(command) => command.handle.cancel(by),
             Kind::Terminal(terminal) => terminal.call().cancel(by),
             Kind::Many(fleet) => fleet.cancel(by),
         }
@@ -117,54 +114,11 @@ impl verbatim_call {
     }
 
     pub fn abandon(&self) {
-        let _ = self.cancel(By::Dropped);
+        match self.kind.get() {
+            Ok(Kind::Many(fleet)) => fleet.abandon(),
+            _ => _ = self.cancel(By::Dropped),
+        }
     }
-}
-
-/// Gives the next live event of a command, `VERBATIM_PENDING`, or `VERBATIM_END` after the last.
-/// Thread-safe; each event goes to one reader.
-#[unsafe(no_mangle)]
-pub extern "C" fn verbatim_call_next_event(
-    call: *const verbatim_call,
-    timeout_ms: i64,
-    event: Option<&mut MaybeUninit<verbatim_live>>,
-) -> i32 {
-    guard(|| {
-        let (out, call) = (required(event)?, get(call)?);
-        let Kind::Command(_, handle) = call.kind.get()? else { return Err(wrong_kind()) };
-        handle.subscribe(true);
-        let event = call.wait(VERBATIM_FOR_OUTPUT, timeout_ms, |cx| handle.poll_event(cx))?;
-        let (kind, stream, seq, offset, length, bytes) =
-            match event.ok_or(Stop::quiet(VERBATIM_END))? {
-                Live::Output { seq, stream, offset, bytes } => {
-                    (VERBATIM_EVENT_OUTPUT, stream as u32, seq, offset, bytes.len() as u64, bytes)
-                }
-                Live::Missed { stream, range } => (
-                    VERBATIM_EVENT_MISSED,
-                    stream as u32,
-                    0,
-                    range.start,
-                    range.end - range.start,
-                    vec![],
-                ),
-                _ => (VERBATIM_EVENT_STARTED, 0, 0, 0, 0, vec![]),
-            };
-        out.write(verbatim_live { kind, stream, seq, offset, length, output: bytes.into() });
-        Ok(())
-    })
-}
-
-/// Says whether another thread or task is reading a command's events. If none is, waiting for the
-/// record skips events rather than wait for ever. Thread-safe.
-#[unsafe(no_mangle)]
-pub extern "C" fn verbatim_call_keep_events(call: *const verbatim_call, keep: bool) -> i32 {
-    guard(|| {
-        let call = get(call)?;
-        let Kind::Command(_, handle) = call.kind.get()? else { return Err(wrong_kind()) };
-        call.keeps_events.store(keep, Relaxed);
-        handle.subscribe(keep);
-        Ok(())
-    })
 }
 
 /// Queues some of `data` for a piped stdin or a terminal, and says how much. May return
@@ -181,7 +135,7 @@ pub unsafe extern "C" fn verbatim_call_write(
         // SAFETY: The header's contract.
         let (out, call, bytes) = (required(written)?, get(call)?, unsafe { slice(data, length) }?);
         let count = match call.kind.get()? {
-            Kind::Command(Some(input), _) => {
+            Kind::Command(Command { input: Some(input), .. }) => {
                 call.wait(VERBATIM_FOR_INPUT, timeout_ms, |cx| input.poll_write(cx, bytes))
             }
             Kind::Terminal(terminal) => {
@@ -204,7 +158,7 @@ pub unsafe extern "C" fn verbatim_call_write(
 #[unsafe(no_mangle)]
 pub extern "C" fn verbatim_call_close_stdin(call: *const verbatim_call, failed: bool) -> i32 {
     guard(|| match get(call)?.kind.get()? {
-        Kind::Command(Some(input), _) => {
+        Kind::Command(Command { input: Some(input), .. }) => {
             if failed {
                 input.fail()
             } else {
@@ -262,6 +216,20 @@ pub extern "C" fn verbatim_call_next_record(
         index_out.write(index);
         record_out.write(verbatim_record::issue(AnyRecord::Structured(record)));
         Ok(())
+    })
+}
+
+/// Has a command on many hosts start no more of them, and leaves the running ones to finish: freeing
+/// the call no longer cancels them, and closing the client waits for them. Every destination still
+/// gets a record. Thread-safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn verbatim_call_stop_many(call: *const verbatim_call) -> i32 {
+    guard(|| match get(call)?.kind.get()? {
+        Kind::Many(fleet) => {
+            fleet.stop();
+            Ok(())
+        }
+        _ => Err(wrong_kind()),
     })
 }
 

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use verbatim_engine::{Engine, Fleet};
 use verbatim_sync::{Amounts, Budget, Client, Options, Prompt, PromptKind};
 
-use crate::call::{Kind, verbatim_call, wait};
+use crate::call::{Command, Kind, reason, verbatim_call, wait};
 use crate::handles::{ThisProcess, get, issue};
-use crate::memory::{put, required};
+use crate::memory::{put, required, string};
 use crate::record::verbatim_record;
 use crate::request::{Request, Use};
 use crate::settings::{self, verbatim_setting};
@@ -124,6 +124,20 @@ pub extern "C" fn verbatim_client_close(client: *const verbatim_client, timeout_
     guard(|| get(client)?.engine().and_then(|engine| wait(timeout_ms, |cx| engine.poll_close(cx))))
 }
 
+/// Cancels every running call of the client, even those that `verbatim_call_stop_many` has left to
+/// finish, and returns at once. `by` is as for `verbatim_call_cancel`. Thread-safe.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn verbatim_client_cancel(
+    client: *const verbatim_client,
+    by: *const c_char,
+) -> i32 {
+    guard(|| {
+        // SAFETY: The header's contract.
+        get(client)?.engine()?.cancel_all(&reason(unsafe { string(by) })?);
+        Ok(())
+    })
+}
+
 /// Sets the memory and the spool space that all calls and records in the process share. Thread-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn verbatim_set_budget(memory: u64, spool: u64) {
@@ -154,7 +168,7 @@ unsafe fn start(
                 Some(destination) => engine.start(destination, command, live && events),
                 None => engine.start_local(command, live && events),
             }?;
-            Kind::Command(live.then(|| call.take_input()).flatten(), call)
+            Kind::Command(Command::new(call))
         }
         Use::Terminal => {
             let destination = destinations
@@ -175,7 +189,7 @@ unsafe fn start(
 /// What: `command` (a line for the remote shell), or an `arg` for each word; `cwd`; `env`
 /// (`NAME=VALUE`; may be repeated); `input`.
 ///
-/// Stopping: `timeout`, `grace`, and the flags `cleanup`, `kill_group` and `stop_at_limit`.
+/// Stopping: `timeout`, `grace`, `linger`, and the flags `cleanup`, `kill_group` and `stop_at_limit`.
 ///
 /// Keeping: `stdout_head`, `stdout_tail`, `stderr_head`, `stderr_tail`, `max_events`, `spool_dir`,
 /// and the flag `digest`.

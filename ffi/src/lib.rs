@@ -6,6 +6,7 @@ mod adapter;
 mod bell;
 mod call;
 mod client;
+mod events;
 mod handles;
 mod memory;
 mod record;

@@ -73,11 +73,12 @@ pub struct verbatim_ending {
     pub exit_status: u32,
     /// Whether a status arrived.
     pub has_exit_status: bool,
-    /// Whether the command exited with status 0 and the transport held.
+    /// Whether the command exited with status 0, the transport held, and both streams ended or were
+    /// left by the caller's choice.
     pub success: bool,
     /// Whether the command certainly did not start.
     pub retry_safe: bool,
-    /// Whether it was sent and its end was not seen.
+    /// Whether it was sent, and nothing shows that all of it has ended.
     pub may_be_running: bool,
     /// Whether this is a terminal's record, whose one stream is `VERBATIM_STDOUT`.
     pub is_terminal: bool,

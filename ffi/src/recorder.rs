@@ -5,7 +5,9 @@ use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use verbatim_core::{Action, AnyRecord, Hold, Message, Phase, Recorder, Signal, TransportError};
+use verbatim_core::{
+    Action, AnyRecord, Hold, Message, Phase, Reach, Recorder, Signal, TransportError,
+};
 
 use crate::call::reason;
 use crate::handles::{get, issue};
@@ -30,6 +32,7 @@ pub struct verbatim_message {
     /// - `refused` (`code`, `text`), `transport_failed` (`name`: the phase; `code`, `text`)
     /// - `stdin_sent` (`number`), `stdin_closed`, `stdin_failed`
     /// - `held` (`name`: `none`, `consumer` or `link`), `cancel` (`name`: the reason, or null)
+    /// - `reach` (`name`: `group` if the server signals a command's process group, or `shell`)
     pub kind: *const c_char,
     /// `VERBATIM_STDOUT` or `VERBATIM_STDERR`.
     pub stream: u32,
@@ -108,6 +111,8 @@ unsafe fn translate(message: &verbatim_message) -> Outcome<Message<'_>> {
         ("held", Some("none")) => Message::Held(Hold::None),
         ("held", Some("consumer")) => Message::Held(Hold::Consumer),
         ("held", Some("link")) => Message::Held(Hold::Link),
+        ("reach", Some("group")) => Message::Reach(Reach::Group),
+        ("reach", Some("shell")) => Message::Reach(Reach::Shell),
         ("cancel", _) => Message::Cancel(reason(name.map(str::as_bytes))?),
         _ => {
             return Err(Stop::invalid(format_args!(

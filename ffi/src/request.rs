@@ -72,6 +72,7 @@ impl Request {
                 ("pipe_stdin", Use::Call) => _ = setting.flag()?.then(|| command.pipe_stdin()),
                 ("timeout", _) => _ = command.timeout(setting.seconds()?),
                 ("grace", _) => _ = command.grace(setting.seconds()?),
+                ("linger", _) => _ = command.linger(setting.seconds()?),
                 ("stdout_head", _) => size(&mut limits[0], |limit| &mut limit.head)?,
                 ("stdout_tail", _) => size(&mut limits[0], |limit| &mut limit.tail)?,
                 ("stderr_head", _) => size(&mut limits[1], |limit| &mut limit.head)?,

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use verbatim_sync::secret::withhold_key;
 use verbatim_sync::{Error, FileError};
 
 /// It worked.
@@ -38,7 +39,7 @@ pub type Outcome<T = ()> = Result<T, Stop>;
 
 impl Stop {
     pub fn new(status: i32, message: impl Display) -> Self {
-        Self(status, message.to_string())
+        Self(status, withhold_key(message.to_string()))
     }
 
     pub fn invalid(message: impl Display) -> Self {

@@ -70,6 +70,27 @@ static void an_event_loop_needs_only_a_descriptor(verbatim_client *client) {
     OK(verbatim_free(call));
 }
 
+static void a_reader_that_stops_to_write_misses_nothing(verbatim_client *client) {
+    verbatim_call *call;
+    verbatim_reader *reader;
+    verbatim_live event;
+    OK(verbatim_start(client, SETTINGS(TEXT("arg", "cat"), TEXT("pipe_stdin", "1")), &call));
+    OK(verbatim_call_next_event(call, -1, &event));
+    OK(verbatim_free(event.output.owner));
+    static const uint8_t input[1 << 16];
+    size_t sent = 0, written;
+    for (; sent < 8 << 20; sent += written) OK(verbatim_call_write(call, input, sizeof input, -1, &written));
+    OK(verbatim_call_close_stdin(call, false));
+    OK(verbatim_call_reader(call, &reader));
+    while (verbatim_reader_next(reader, -1, &event) == VERBATIM_OK) {
+        sent -= event.output.bytes.length;
+        OK(verbatim_free(event.output.owner));
+    }
+    assert(sent == 0);
+    OK(verbatim_free(reader));
+    OK(verbatim_free(call));
+}
+
 static void the_bare_core_decides(void) {
     verbatim_recorder *recorder;
     verbatim_record *record;
@@ -123,10 +144,11 @@ int main(void) {
 
     a_record_lends_its_spool_and_its_views(client);
     an_event_loop_needs_only_a_descriptor(client);
+    a_reader_that_stops_to_write_misses_nothing(client);
     the_bare_core_decides();
     misuse_is_an_error(client);
 
     OK(verbatim_client_close(client, -1));
     OK(verbatim_free(client));
-    puts("C: 4 passed, 0 failed");
+    puts("C: 5 passed, 0 failed");
 }

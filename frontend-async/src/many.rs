@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 use smol::stream::Stream;
 use verbatim_engine::Fleet;
 
-use crate::{By, Record};
+use crate::{By, Record, Stdin};
 
 /// One record for each destination, with its position in the list, in the order in which they
 /// finish. Further calls start as records are taken. Dropping it cancels the rest.
@@ -12,6 +12,19 @@ use crate::{By, Record};
 pub struct Many(pub(crate) Fleet);
 
 impl Many {
+    /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
+    /// Every host gets all of it; past 1 MiB it is kept in a temporary file for those that start
+    /// later. Write from another task than the one that takes the records.
+    pub fn stdin(&self) -> Option<Stdin> {
+        self.0.take_input().map(Stdin)
+    }
+
+    /// Starts no more hosts, and leaves the running calls to finish, even if this is dropped or the
+    /// client is closed. Every destination still gets a record.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+
     /// Stops the running calls and starts no more. Every destination still gets a record.
     pub fn cancel(&self, by: By) {
         self.0.cancel(by);
@@ -28,6 +41,6 @@ impl Stream for Many {
 
 impl Drop for Many {
     fn drop(&mut self) {
-        self.0.cancel(By::Dropped);
+        self.0.abandon();
     }
 }

@@ -3,9 +3,9 @@ use std::sync::OnceLock;
 use std::thread;
 
 use crossbeam_channel::Receiver;
-use verbatim_engine::{Handle, Input};
+use verbatim_engine::{Handle, Input, Reader};
 
-use crate::{By, Canceller, Live, Progress, Record, wait};
+use crate::{By, Canceller, Live, Progress, Record, Termination, wait};
 
 /// A call in progress. Dropping it cancels the call and returns at once.
 ///
@@ -17,7 +17,7 @@ use crate::{By, Canceller, Live, Progress, Record, wait};
 /// let mut stdin = call.stdin().expect("it is piped");
 /// stdin.write_all(b"hello")?;
 /// stdin.close();
-/// for event in call.events() {
+/// for event in call.reader() {
 ///     if let Live::Output { stream, bytes, .. } = event {
 ///         println!("{stream}: {bytes:?}");
 ///     }
@@ -28,12 +28,13 @@ use crate::{By, Canceller, Live, Progress, Record, wait};
 #[derive(Debug)]
 pub struct Call {
     handle: Handle,
+    reader: OnceLock<Reader>,
     events: OnceLock<Receiver<Live>>,
 }
 
 impl Call {
     pub(crate) fn new(handle: Handle) -> Self {
-        Self { handle, events: OnceLock::new() }
+        Self { handle, reader: OnceLock::new(), events: OnceLock::new() }
     }
 
     /// The `id` that the record will have.
@@ -41,29 +42,28 @@ impl Call {
         self.handle.id()
     }
 
-    /// The live events, from the first. The channel disconnects after the last. What happens when
-    /// they are read too slowly is up to [`Command::lag`](crate::Command::lag).
+    /// A reader of the live events that have not been read yet. What happens when it falls behind is
+    /// up to [`Command::lag`](crate::Command::lag). Once it is dropped, events are skipped.
+    pub fn reader(&self) -> Events {
+        Events(self.handle.reader())
+    }
+
+    /// A [`reader`](Self::reader) as a channel, to select on. It costs a thread, lives as long as the
+    /// call or any clone of the receiver, and disconnects after the last event.
     pub fn events(&self) -> &Receiver<Live> {
         self.events.get_or_init(|| {
-            let (sender, receiver) = crossbeam_channel::bounded(1);
-            let handle = self.handle.clone();
-            handle.subscribe(true);
+            let ((sender, receiver), mut events) = (crossbeam_channel::bounded(1), self.reader());
             // The owner cannot wait on a channel without holding up other calls, so a thread does.
-            thread::spawn(move || {
-                while wait::until(|cx| handle.poll_event(cx))
-                    .is_some_and(|event| sender.send(event).is_ok())
-                {}
-                handle.subscribe(false);
-            });
+            thread::spawn(move || events.try_for_each(|event| sender.send(event)));
             receiver
         })
     }
 
-    /// Waits for the next live event, or `None` after the last. Use this or
-    /// [`events`](Self::events), not both: it needs no thread, but cannot be selected on.
+    /// Waits for the next live event, or `None` after the last. The call keeps a
+    /// [`reader`](Self::reader) of its own for this.
     pub fn next_event(&self) -> Option<Live> {
-        self.handle.subscribe(true);
-        wait::until(|cx| self.handle.poll_event(cx))
+        let reader = self.reader.get_or_init(|| self.handle.reader());
+        wait::until(|cx| reader.poll_next(cx))
     }
 
     /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
@@ -74,6 +74,12 @@ impl Call {
     /// Waits until the command has started, or has failed to.
     pub fn wait_started(&self) -> bool {
         wait::until(|cx| self.handle.poll_started(cx))
+    }
+
+    /// Waits until the command has ended and a process that it left behind has held its streams open
+    /// for a grace period, and says how it ended. `None` if the record is ready first.
+    pub fn wait_held_open(&self) -> Option<Termination> {
+        wait::until(|cx| self.handle.poll_held_open(cx))
     }
 
     /// What has arrived so far.
@@ -96,12 +102,10 @@ impl Call {
         self.handle.is_finished()
     }
 
-    /// Waits for the record. Unread events do not hold it up, unless a clone of their receiver is
-    /// kept. A piped stdin whose writer was never taken is closed.
+    /// Drops the call's own readers of events, and waits for the record. A piped stdin whose writer
+    /// was never taken is closed.
     pub fn wait(mut self) -> Record {
-        if self.events.take().is_none() {
-            self.handle.subscribe(false);
-        }
+        (self.reader, self.events) = Default::default();
         self.record()
     }
 
@@ -117,12 +121,24 @@ impl Drop for Call {
     }
 }
 
+/// The live events of a [`Call`].
+#[derive(Debug)]
+pub struct Events(Reader);
+
+impl Iterator for Events {
+    type Item = Live;
+
+    fn next(&mut self) -> Option<Live> {
+        wait::until(|cx| self.0.poll_next(cx))
+    }
+}
+
 /// Writes a call's stdin. A write fails with `BrokenPipe` once the call has ended.
 ///
 /// End the input with [`close`](Self::close). Dropping the writer instead cancels the call, so that
 /// an early return never makes half of the input look like all of it.
 #[derive(Debug)]
-pub struct Stdin(Input);
+pub struct Stdin(pub(crate) Input);
 
 impl Stdin {
     /// Sends the end of the input, after everything written.

@@ -30,7 +30,7 @@ mod terminal;
 mod threads;
 mod wait;
 
-pub use call::{Call, Stdin};
+pub use call::{Call, Events, Stdin};
 pub use client::Client;
 pub use crossbeam_channel;
 pub use many::{Many, ManyCanceller};

@@ -1,6 +1,6 @@
 use verbatim_engine::Fleet;
 
-use crate::{By, Record, wait};
+use crate::{By, Record, Stdin, Termination, wait};
 
 /// One record for each destination, with its position in the list, in the order in which they
 /// finish. Further calls start as records are taken. Dropping it cancels the rest.
@@ -8,6 +8,26 @@ use crate::{By, Record, wait};
 pub struct Many(pub(crate) Fleet);
 
 impl Many {
+    /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
+    /// Every host gets all of it; past 1 MiB it is kept in a temporary file for those that start
+    /// later. Write from another thread than the one that takes the records.
+    pub fn stdin(&self) -> Option<Stdin> {
+        self.0.take_input().map(Stdin)
+    }
+
+    /// Starts no more hosts, and leaves the running calls to finish, even if this is dropped or the
+    /// client is closed. Every destination still gets a record.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+
+    /// For another thread: the position of each destination on which the command has ended and
+    /// something [holds its streams open](crate::Call::wait_held_open).
+    pub fn held_open(&self) -> impl Iterator<Item = (usize, Termination)> + Send + use<> {
+        let fleet = self.0.clone();
+        std::iter::from_fn(move || wait::until(|cx| fleet.poll_held_open(cx)))
+    }
+
     /// A way to cancel the calls from another thread while this one waits.
     pub fn canceller(&self) -> ManyCanceller {
         ManyCanceller(self.0.clone())
@@ -24,7 +44,7 @@ impl Iterator for Many {
 
 impl Drop for Many {
     fn drop(&mut self) {
-        self.0.cancel(By::Dropped);
+        self.0.abandon();
     }
 }
 

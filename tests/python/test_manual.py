@@ -69,4 +69,8 @@ async def test_the_examples(page, tmp_path):
                 assert report["termination"]["exit_status"] == 0
             case _:
                 assert language in PROGRAMS, f"nothing runs an example in {language!r}"
-                assert reader.program(language, example) or (tmp_path / "orders.sql").read_text()
+                printed = reader.program(language, example)
+                if "orders.sql" in example:
+                    assert (tmp_path / "orders.sql").read_text() == "-- orders\n"
+                else:
+                    assert printed

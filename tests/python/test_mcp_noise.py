@@ -91,7 +91,11 @@ async def test_a_success_cancelled_during_clean_up_is_not_called_failed(rig, cou
 async def test_a_wrapper_exits_while_its_descendant_writes(rig, count):
     async with rig.client(ALLOW) as client:
         reports = await many(count, client, "run", host="local", command=f"{FLOOD} & exit 3")
-    for outcome in rig.settled(reports, "completed"):
+        assert {(it["state"], it["termination"]["exit_status"]) for it in reports} == {
+            ("dispatched", 3)
+        }
+        reports = [await tool(client, "cancel", call_id=it["call_id"]) for it in reports]
+    for outcome in rig.settled(reports, "cancelled_after_dispatch"):
         assert outcome["record"]["termination"]["exit_status"] == 3
         assert outcome["record"]["intervention"]["by"] == "cleanup"
         assert outcome["streams"][1]["end"] == "abandoned"

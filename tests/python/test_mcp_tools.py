@@ -41,6 +41,34 @@ async def test_endings_without_a_status(rig):
     assert str(rig.config) in refused[1]["summary"]
 
 
+async def test_a_status_without_the_end_of_the_output_is_no_success(rig):
+    async with rig.client() as client:
+        whole = await tool(client, "run", host="scripted", command="status 0; close")
+        arguments = {"host": "scripted", "command": "status 0; disconnect bye"}
+        result = await client.call_tool("run", arguments)
+    assert whole["success"] and result.is_error and result.structured_content["success"] is False
+    rig.settled([result.structured_content], "outcome_unknown")
+
+
+async def test_an_agent_is_told_of_an_exit_while_the_output_is_held_open(rig):
+    async def held(client, host, seconds):
+        command = f"echo early; (sleep {seconds}; echo late) &"
+        report = await tool(client, "run", host=host, command=command)
+        assert (report["state"], report["success"]) == ("dispatched", None)
+        assert report["termination"]["exit_status"] == 0 and "still holds" in report["summary"]
+        assert "| early" in report["streams"][0]["excerpt"]
+        return report["call_id"]
+
+    async with rig.client() as client:
+        waited, left = await asyncio.gather(held(client, "openssh", 8), held(client, "local", 300))
+        cancelled = await tool(client, "cancel", call_id=left)
+        polled = await tool(client, "poll", call_id=waited, wait_seconds=30)
+    assert polled["success"] and "| late" in polled["streams"][0]["excerpt"]
+    assert cancelled["success"] is False
+    rig.settled([polled], "completed")
+    rig.settled([cancelled], "cancelled_after_dispatch")
+
+
 async def test_bad_arguments_are_named(rig):
     async with rig.client() as client:
         for name, arguments, said in [

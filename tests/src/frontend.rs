@@ -142,6 +142,32 @@ impl Client {
         }))
     }
 
+    /// The records, by position, of hosts that each get `input` through a piped stdin.
+    pub fn feed_many(
+        &self,
+        hosts: &[&str],
+        line: &str,
+        parallel: usize,
+        input: &[u8],
+    ) -> Vec<Record> {
+        let (hosts, mut command) = (hosts.iter().copied(), Command::shell(line));
+        let mut records: Vec<_> = std::thread::scope(|scope| {
+            either!(self, client => {
+                let many = client.run_many(hosts, command.pipe_stdin(), parallel).unwrap();
+                let mut stdin = many.stdin().unwrap();
+                scope.spawn(move || io::Write::write_all(&mut stdin, input).map(|()| stdin.close()));
+                many.collect()
+            }, {
+                let many = client.run_many(hosts, command.pipe_stdin(), parallel).unwrap();
+                let mut stdin = many.stdin().unwrap();
+                scope.spawn(move || block_on(stdin.write_all(input)).and_then(|()| block_on(stdin.close())));
+                block_on(many.collect())
+            })
+        });
+        records.sort_by_key(|(index, _)| *index);
+        records.into_iter().map(|(_, record)| record).collect()
+    }
+
     pub fn terminal(&self, host: &str, command: impl Into<Command>, pty: Pty) -> Terminal {
         either!(self, client => client.terminal(host, command, pty).map(Terminal::Blocking), client.terminal(host, command, pty).map(Terminal::Async)).unwrap()
     }
@@ -155,6 +181,14 @@ impl Call {
     /// Reads the crossbeam channel, or the stream.
     pub fn next_event(&self) -> Option<Live> {
         either!(self, call => call.events().recv().ok(), block_on(call.next_event()))
+    }
+
+    pub fn reader(&self) -> Box<dyn Iterator<Item = Live> + '_> {
+        either!(self, call => Box::new(call.reader()), Box::new(smol::stream::block_on(call.events())))
+    }
+
+    pub fn record(&self) -> Record {
+        either!(self, call => call.record(), block_on(call.record()))
     }
 
     pub fn until_started(&self) {

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process;
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use verbatim_sync::{Amounts, Budget, Command, Options};
 use verbatim_tests::frontend::{Call, Client, Frontend, LOCAL, bash};
 use verbatim_tests::lab::{Lab, Link};
@@ -14,12 +15,16 @@ use verbatim_tests::{Dice, on_both_frontends, usage};
 on_both_frontends!(
     an_idle_call_does_not_poll,
     a_thousand_calls_in_flight_need_no_threads_of_their_own,
-    ten_thousand_mixed_calls_leak_nothing
+    ten_thousand_mixed_calls_leak_nothing,
+    idle_connections_make_room,
+    small_records_share_their_mappings,
 );
 
 fn alone(frontend: Frontend, test: impl FnOnce(&Client, &Path)) {
     let servers = |lab: &Lab| {
-        lab.host("relayed", lab.relay(lab.openssh("openssh", ""), Link::default()).port, "")
+        let port = lab.openssh("openssh", "");
+        lab.host("relayed", lab.relay(port, Link::default()).port, "");
+        lab.host("web*", port, "");
     };
     usage::alone(frontend, servers, test);
 }
@@ -41,12 +46,8 @@ fn an_idle_call_does_not_poll(frontend: Frontend) {
 
 fn a_thousand_calls_in_flight_need_no_threads_of_their_own(frontend: Frontend) {
     alone(frontend, |client, _| {
-        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-        rustix::process::setrlimit(
-            rustix::process::Resource::Nofile,
-            rustix::process::Rlimit { current: limit.maximum, ..limit },
-        )
-        .unwrap();
+        let limit = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
         let calls: Vec<_> = (0..1000)
             .map(|index| {
                 client.start(["openssh", LOCAL][index % 2], Command::argv(["sleep", "300"]))
@@ -125,5 +126,43 @@ fn ten_thousand_mixed_calls_leak_nothing(frontend: Frontend) {
         assert!(
             ran.len() > 8000 && claims.iter().all(|(number, &claim)| ran.contains(number) == claim)
         );
+    });
+}
+
+fn idle_connections_make_room(frontend: Frontend) {
+    alone(frontend, |client, _| {
+        setrlimit(Resource::Nofile, Rlimit { current: Some(128), ..getrlimit(Resource::Nofile) })
+            .unwrap();
+        for number in 0..150 {
+            let record = client.run(format!("web{number}"), "true");
+            assert!(record.success(), "web{number} {record}");
+        }
+        // These need more than is kept in reserve.
+        let calls = [(); 14].map(|()| {
+            let call = client.start(LOCAL, Command::new("cat").pipe_stdin());
+            call.until_started();
+            call
+        });
+        assert!(calls.into_iter().all(|call| call.wait().success()));
+    });
+}
+
+fn small_records_share_their_mappings(frontend: Frontend) {
+    alone(frontend, |client, _| {
+        Budget::process().set_limits(Amounts { memory: 0, spool: 4 << 30 });
+        let mappings = || std::fs::read_to_string("/proc/self/maps").unwrap().lines().count();
+        let seq = |number: u32| client.run(LOCAL, Command::argv(["seq", &number.to_string()]));
+        let before = mappings();
+        let records: Vec<_> = (1..2000).map(seq).collect();
+        assert!(mappings() < before + 200, "{before} became {}", mappings());
+        for (last, record) in (1..).zip(&records) {
+            assert!(
+                record.stdout.text().unwrap().lines().map(|it| it.parse()).eq((1..=last).map(Ok))
+            );
+        }
+        drop(records);
+        verbatim_tests::eventually("the budget is returned", || {
+            Budget::process().used().spool == 0
+        });
     });
 }

@@ -3,6 +3,7 @@
 mod data;
 pub(crate) mod index;
 mod screen;
+mod sequences;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};

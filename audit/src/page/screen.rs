@@ -4,6 +4,8 @@ use maud::{Markup, html};
 use verbatim_core::{Dimensions, Escaped, Stream};
 use vt100::{Cell, Color, Parser};
 
+use super::sequences::tame;
+
 /// How much of the end of a stream is played.
 const PLAYED: usize = 256 << 10;
 
@@ -17,9 +19,10 @@ pub(super) fn render(stream: &Stream, terminal: Option<Dimensions>) -> Markup {
     let Dimensions { columns, rows } = terminal.unwrap_or(TALL);
     let (columns, rows) = (columns.clamp(2, 1000), rows.clamp(2, 1000));
     let bytes = stream.segments().last().map_or(&[][..], |(_, bytes)| bytes);
+    let bytes = &bytes[bytes.len().saturating_sub(PLAYED)..];
     let mut parser = Parser::new(rows, columns, 0);
     for (index, line) in
-        bytes[bytes.len().saturating_sub(PLAYED)..].split(|&byte| byte == b'\n').enumerate()
+        tame(bytes, Dimensions { columns, rows }).split(|&byte| byte == b'\n').enumerate()
     {
         // Without a terminal, no line discipline has added the carriage returns.
         parser.process(if index == 0 {

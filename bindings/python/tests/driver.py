@@ -9,8 +9,8 @@ import sys
 import verbatim_ssh
 
 call = json.load(sys.stdin)
-options = {name: call[name] for name in ("cwd", "env", "spool_dir")}
-for name in ("timeout", "grace"):
+options = {name: call[name] for name in ("cwd", "env", "spool_dir", "kill_group")}
+for name in ("timeout", "grace", "linger"):
     if call[f"{name}_ms"] is not None:
         options[name] = call[f"{name}_ms"] / 1000
 for name in ("stdout", "stderr"):
@@ -39,5 +39,6 @@ for name in ("stdout", "stderr"):
     stream = getattr(record, name)
     assert len(stream.data) + len(stream.tail.data if stream.tail else b"") == stream.bytes_retained
     assert (stream.bytes_seen, stream.end) == (written[name]["bytes_seen"], written[name]["end"])
+assert bool(record) == record.success == written["success"]
 assert len(record.events) == len(written["events"])
 print(text)

@@ -260,3 +260,81 @@ def test_a_call_that_was_sent_gets_its_record_without_any_descriptors(client, co
                 resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
     assert all(record.success for record in asyncio.run(main()))
+
+
+def test_a_record_is_true_only_for_a_success(client):
+    assert [bool(client.run("openssh", it)) for it in ("true", "false")] == [True, False]
+    assert not client.run("scripted", "status 0; disconnect bye")
+
+
+def test_a_reader_misses_nothing_beside_a_wait_or_around_one(client):
+    def size(events):
+        return sum(len(it.data) for it in events if not isinstance(it, Started))
+
+    flood = ["head", "-c", "20M", "/dev/zero"]
+    with client.start_local(flood) as call, ThreadPoolExecutor() as pool:
+        events = iter(call)
+        next(events)
+        record = pool.submit(call.wait)
+        time.sleep(2)
+        assert size(events) == 20 << 20 and record.result()
+    with client.start("openssh", flood) as call:
+        assert size(event for event in call if call.wait()) == 20 << 20
+
+
+MANY = ["closed", "openssh", "dropbear"]
+
+
+def check_left(rest):
+    outcomes = [(index, record.success, record.retry_safe) for index, record in sorted(rest)]
+    assert outcomes == [(1, True, False), (2, False, True)]
+
+
+def test_leaving_a_loop_over_many_hosts_lets_the_running_finish(config):
+    with verbatim_ssh.Client(config) as client:
+        many = client.iter_many(MANY, "sleep 1", parallel=2)
+        for _ in many:
+            break
+    check_left(many)
+
+    tally = config.parent / "work" / "left"
+    with verbatim_ssh.Client(config) as client:
+        for _ in client.iter_many(MANY, f"sleep 1; echo ran >> {tally}", parallel=2):
+            break
+    assert tally.read_text() == "ran\n"
+
+    async def main():
+        async with verbatim_ssh.AsyncClient(config) as client:
+            many = client.iter_many(MANY, "sleep 1", parallel=2)
+            async for _ in many:
+                break
+        return [it async for it in many]
+
+    check_left(asyncio.run(main()))
+
+
+def test_ctrl_c_in_a_loop_over_many_hosts_stops_them(config):
+    with pytest.raises(KeyboardInterrupt), verbatim_ssh.Client(config) as client:
+        many = client.iter_many(MANY, "sleep 300", parallel=2)
+        for _ in many:
+            raise KeyboardInterrupt
+    assert [record.termination.kind for _, record in many] == ["cancelled", "cancelled"]
+
+
+def test_exiting_stops_the_helper_of_a_client_that_was_collected():
+    script = """
+import gc, verbatim_ssh
+call = verbatim_ssh.Client().start_local(["sh", "-c", "trap '' TERM; echo $$; exec sleep 300"])
+print(next(int(it.data) for it in call if isinstance(it, verbatim_ssh.Output)))
+del call
+gc.collect()
+"""
+    assert gone(subprocess.check_output([sys.executable, "-c", script]))
+
+
+def test_a_key_that_is_given_as_a_setting_is_not_repeated(client, config):
+    key = (config.parent / "id").read_text()
+    for name in ("identity", "user", "port", "jump", "option", "cwd", "timeout", "spool_dir"):
+        with pytest.raises(ValueError, match="private key") as caught:
+            client.run("openssh", "true", **{name: key})
+        assert key.splitlines()[3] not in str(caught.value)

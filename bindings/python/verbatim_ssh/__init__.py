@@ -8,7 +8,7 @@ A failed command, a timeout and a dead host are all records. An exception is for
 found before anything is sent, or for asking a record for what it does not show.
 """
 
-from ._aio import AsyncCall, AsyncClient, AsyncTerminal
+from ._aio import AsyncCall, AsyncClient, AsyncMany, AsyncTerminal
 from ._call import Live, Missed, Output, Started
 from ._client import CallOptions, ClientOptions, Prompt, TerminalOptions, set_budget
 from ._errors import CheckError, Error, IncompleteStream, ParseError, RecordError
@@ -17,12 +17,13 @@ from ._parse import Framer, ParseOptions
 from ._record import Hit, Record, TerminalRecord
 from ._recorder import Actions, Recorder
 from ._stream import Line, Stream, Tail
-from ._sync import Call, Client, Terminal
+from ._sync import Call, Client, Many, Terminal
 
 __all__ = [
     "Actions",
     "AsyncCall",
     "AsyncClient",
+    "AsyncMany",
     "AsyncTerminal",
     "Call",
     "CallOptions",
@@ -37,6 +38,7 @@ __all__ = [
     "Intervention",
     "Line",
     "Live",
+    "Many",
     "Missed",
     "Output",
     "ParseError",

@@ -2,19 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextvars import ContextVar
 from typing import Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
-from ._client import BaseClient, CallOptions, Command, TerminalOptions, host
+from ._client import BaseClient, CallOptions, Command, TerminalOptions, close, host
 from ._record import Record, TerminalRecord
 
 T = TypeVar("T")
 
-
-# The event that a task is handling. Those that it starts meanwhile, as gather does, inherit it.
-_begun_for: ContextVar[Live | None] = ContextVar("begun_for", default=None)
 
 # A loop takes one reader for each descriptor, and several tasks may wait on it.
 _waiters: dict[tuple[asyncio.AbstractEventLoop, int], list[asyncio.Future[None]]] = {}
@@ -66,28 +62,15 @@ class AsyncCall:
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._reader: asyncio.Task[object] | None = None
-        self._in_hand: Live | None = None
 
     async def __aiter__(self) -> AsyncIterator[Live]:
-        try:
-            while event := await self._next_event():
-                self._in_hand = event
-                _begun_for.set(event)
+        with self._steps.reader() as reader:
+            while event := await _wait(self._steps, self._steps.next_event(reader)):
                 yield event
-        finally:
-            self._reader = self._in_hand = None
-            self._steps.keep_events(False)
-
-    async def _next_event(self) -> Live | None:
-        self._reader, self._in_hand = asyncio.current_task(), None
-        self._steps.keep_events(True)
-        # A flood is always ready, and must not keep the loop to itself.
-        await asyncio.sleep(0)
-        return await _wait(self._steps, self._steps.next_event())
+                # A flood is always ready, and must not keep the loop to itself.
+                await asyncio.sleep(0)
 
     async def write(self, data: str | Buffer) -> None:
-        self._give_way()
         await _wait(self._steps, self._steps.write(data))
 
     def close_stdin(self) -> None:
@@ -97,14 +80,7 @@ class AsyncCall:
         self._steps.cancel()
 
     async def wait(self) -> Record:
-        self._give_way()
         return await _wait(self._steps, self._steps.record(Record))
-
-    def _give_way(self) -> None:
-        """Unread events must not hold up a task that their reader may be waiting for."""
-        has_reader = self._reader is not None and not self._reader.done()
-        is_for_the_reader = self._in_hand is not None and self._in_hand is _begun_for.get()
-        self._steps.keep_events(has_reader and not is_for_the_reader)
 
     async def __aenter__(self) -> Self:
         return self
@@ -141,6 +117,45 @@ class AsyncTerminal:
     async def __aexit__(self, *_: object) -> None:
         self._steps.cancel(b"dropped")
         await self.wait()
+
+
+class AsyncMany:
+    """As Many, for asyncio. Cancelling a task that waits on it stops the commands."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+
+    def __aiter__(self) -> AsyncIterator[tuple[int, Record]]:
+        return _Loop(self)
+
+    async def __anext__(self) -> tuple[int, Record]:
+        try:
+            finished = await _wait(self._steps, self._steps.next_record(Record))
+        except BaseException:
+            self.cancel()
+            raise
+        if finished is None:
+            raise StopAsyncIteration
+        return finished
+
+    async def aclose(self) -> None:
+        self._steps.stop_many()
+
+    def cancel(self) -> None:
+        self._steps.cancel()
+
+
+class _Loop(AsyncIterator[tuple[int, Record]]):
+    """One loop over an AsyncMany. A generator would learn of a `break` only some time later."""
+
+    def __init__(self, many: AsyncMany) -> None:
+        self._many = many
+
+    async def __anext__(self) -> tuple[int, Record]:
+        return await anext(self._many)
+
+    def __del__(self) -> None:
+        self._many._steps.stop_many()
 
 
 class AsyncClient(BaseClient):
@@ -183,20 +198,15 @@ class AsyncClient(BaseClient):
         finished = {index: record async for index, record in many}
         return [finished[index] for index in range(len(finished))]
 
-    async def iter_many(
+    def iter_many(
         self,
         destinations: Iterable[str],
         command: Command,
         *,
         parallel: int = 32,
         **options: Unpack[CallOptions],
-    ) -> AsyncIterator[tuple[int, Record]]:
-        steps = self._start_many(destinations, command, parallel, options)
-        try:
-            while finished := await _wait(steps, steps.next_record(Record)):
-                yield finished
-        finally:
-            steps.cancel(b"dropped")
+    ) -> AsyncMany:
+        return AsyncMany(self._start_many(destinations, command, parallel, options))
 
     def terminal(
         self, destination: str, command: Command | None = None, **options: Unpack[TerminalOptions]
@@ -205,10 +215,16 @@ class AsyncClient(BaseClient):
         return AsyncTerminal(self._start(command, options, start, destination=host(destination)))
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._close)
+        try:
+            await asyncio.to_thread(close, self._handle)
+        except BaseException:
+            self._cancel(b"caller")
+            raise
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+            self._cancel(b"caller")
         await self.close()

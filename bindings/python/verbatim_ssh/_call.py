@@ -1,6 +1,7 @@
 """The steps of a call, which the blocking and the asyncio client wait for in their own ways."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -27,7 +28,7 @@ class Output:
 
 @dataclass(frozen=True, slots=True)
 class Missed:
-    """Output was not passed on, because the reader lagged. The record is unaffected."""
+    """Output was not passed on, because no one was reading. The record is unaffected."""
 
     stream: str
     offset: int
@@ -60,8 +61,17 @@ class Steps:
         _abi.check(lib.verbatim_call_descriptor(self.handle, purpose, descriptor))
         return int(descriptor[0])
 
-    def keep_events(self, keep: bool) -> None:
-        _abi.check(lib.verbatim_call_keep_events(self.handle, keep))
+    def stop_many(self) -> None:
+        _abi.check(lib.verbatim_call_stop_many(self.handle))
+
+    @contextmanager
+    def reader(self) -> Iterator[Any]:
+        """While it lives, the call waits for it rather than skip an event."""
+        reader = _abi.create("reader", lib.verbatim_call_reader, self.handle)
+        try:
+            yield reader
+        finally:
+            ffi.release(reader)
 
     def close_stdin(self, failed: bool = False) -> None:
         _abi.check(lib.verbatim_call_close_stdin(self.handle, failed))
@@ -89,7 +99,7 @@ class Steps:
             lambda: (index[0], kind(_abi.owned(out[0]))),
         )
 
-    def next_event(self) -> Step[Live | None]:
+    def next_event(self, reader: Any) -> Step[Live | None]:
         event = ffi.new("verbatim_live *")
 
         def result() -> Live:
@@ -101,7 +111,7 @@ class Steps:
             return Started()
 
         return self._output(
-            lambda timeout: lib.verbatim_call_next_event(self.handle, timeout, event), result
+            lambda timeout: lib.verbatim_reader_next(reader, timeout, event), result
         )
 
     def text(self, text: str | bytes) -> Step[bytes]:

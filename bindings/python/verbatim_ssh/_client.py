@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
 from . import _abi
-from ._abi import Buffer, Word, ffi, lib
+from ._abi import PENDING, Buffer, Word, ffi, lib
 from ._call import Steps
 
 Command = str | bytes | Sequence[Word]
@@ -41,6 +41,8 @@ class CallOptions(TypedDict, total=False):
 
     timeout: float | None
     grace: float
+    linger: float | None
+    """The silence after an exit that ends reading. By default, only the streams' end does."""
     input: str | Buffer | None
     cwd: Word | None
     env: Mapping[str, Word] | None
@@ -101,7 +103,10 @@ def host(destination: str) -> str:
 
 _prompts: dict[int, Callable[[Prompt], str | None]] = {}
 _prompt_keys = itertools.count()
-_clients: weakref.WeakSet["BaseClient"] = weakref.WeakSet()
+
+# The handles of clients that may have commands running, even if they have been collected.
+_live: dict[int, Any] = {}
+_retired: set[int] = set()
 
 
 def _answer(key: int, asked: Any, answer: Any, capacity: int) -> int:
@@ -132,11 +137,11 @@ class BaseClient:
         given, key = _abi.Settings({"ssh_config": ssh_config, **options}), next(_prompt_keys)
         if prompt:
             _prompts[key] = prompt
-            weakref.finalize(self, _prompts.pop, key)
         answer = _answer_from_c if prompt else ffi.NULL
         new = lib.verbatim_client_new
         self._handle = _abi.create("client", new, given.array, given.count, answer, key)
-        _clients.add(self)
+        _live[key] = self._handle
+        weakref.finalize(self, _retire, key).atexit = False
 
     def _start(
         self,
@@ -156,13 +161,31 @@ class BaseClient:
         hosts, start = list(map(host, destinations)), lib.verbatim_start_many
         return self._start(command, options, start, destination=hosts, parallel=parallel)
 
-    def _close(self) -> None:
+    def _cancel(self, by: bytes) -> None:
+        _abi.check(lib.verbatim_client_cancel(self._handle, by))
+
+
+def close(handle: Any) -> None:
+    try:
         # In slices, so that Ctrl-C is noticed.
-        while _abi.check(lib.verbatim_client_close(self._handle, 100)):
+        while _abi.check(lib.verbatim_client_close(handle, 100)):
             pass
+    except KeyboardInterrupt:
+        lib.verbatim_client_cancel(handle, b"interrupt")
+        raise
+
+
+def _retire(key: int) -> None:
+    """Closes a client that has been collected, and keeps it until its commands have ended."""
+    _prompts.pop(key, None)
+    _retired.add(key)
+    for other in list(_retired):
+        if (handle := _live.get(other)) is None or lib.verbatim_client_close(handle, 0) != PENDING:
+            _retired.discard(other)
+            _live.pop(other, None)
 
 
 @atexit.register
 def _stop_what_is_running() -> None:
-    for client in list(_clients):
-        client._close()
+    for handle in list(_live.values()):
+        close(handle)

@@ -83,7 +83,8 @@ class AnyRecord:
 
     @property
     def success(self) -> bool:
-        """Whether the command exited with status 0 and the transport held."""
+        """Whether the command exited with status 0, the transport held, and both streams ended or
+        were left by the caller's choice. So is bool() of the record."""
         return bool(self._ending.success)
 
     @property
@@ -169,6 +170,9 @@ class AnyRecord:
     @property
     def duration_ms(self) -> int | None:
         return self._facts["duration_ms"]
+
+    def __bool__(self) -> bool:
+        return self.success
 
     def __str__(self) -> str:
         return _abi.text(self._ending.summary)

@@ -1,14 +1,13 @@
 """The blocking client."""
 
 import select
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
-from ._client import BaseClient, CallOptions, Command, TerminalOptions, host
+from ._client import BaseClient, CallOptions, Command, TerminalOptions, close, host
 from ._record import Record, TerminalRecord
 
 T = TypeVar("T")
@@ -54,26 +53,20 @@ def _finish(steps: Steps) -> Record:
 class Call:
     """A call in progress. Iterating gives its live events.
 
-    Leaving its `with` block, or dropping it, stops the command if that is still running.
+    While an iterator lives, it misses nothing. Once the last has gone, events are skipped.
+    Leaving the call's `with` block, or dropping it, stops the command if that is still running.
     """
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._reader: int | None = None
 
     def __iter__(self) -> Iterator[Live]:
-        self._reader = threading.get_ident()
-        self._steps.keep_events(True)
-        try:
-            while event := _block(self._steps, self._steps.next_event()):
+        with self._steps.reader() as reader:
+            while event := _block(self._steps, self._steps.next_event(reader)):
                 yield event
-        finally:
-            self._reader = None
-            self._steps.keep_events(False)
 
     def write(self, data: str | Buffer) -> None:
         """Sends to a piped stdin. Raises BrokenPipeError once the call has ended."""
-        self._give_way()
         _block(self._steps, self._steps.write(data))
 
     def close_stdin(self) -> None:
@@ -85,12 +78,7 @@ class Call:
 
     def wait(self, timeout: float | None = None) -> Record:
         """The record. TimeoutError leaves the call running."""
-        self._give_way()
         return _block(self._steps, self._steps.record(Record), timeout)
-
-    def _give_way(self) -> None:
-        """Unread events must not hold up the only thread that would read them."""
-        self._steps.keep_events(self._reader not in (None, threading.get_ident()))
 
     def __enter__(self) -> Self:
         return self
@@ -134,6 +122,37 @@ class Terminal:
         self.wait()
 
 
+class Many:
+    """A record for each destination, with its position, in the order in which they finish.
+
+    Leaving a loop over it starts no more hosts, and lets the running ones finish. A second loop gives
+    their records, and one for each other host which says that nothing was sent.
+    """
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+
+    def __iter__(self) -> Iterator[tuple[int, Record]]:
+        try:
+            while finished := next(self, None):
+                yield finished
+        finally:
+            self.close()
+
+    def __next__(self) -> tuple[int, Record]:
+        if finished := _block(self._steps, self._steps.next_record(Record)):
+            return finished
+        raise StopIteration
+
+    def close(self) -> None:
+        """Starts no more hosts, as leaving a loop does. Returns at once."""
+        self._steps.stop_many()
+
+    def cancel(self) -> None:
+        """Starts no more hosts, and has the running commands stopped. Returns at once."""
+        self._steps.cancel()
+
+
 class Client(BaseClient):
     """Runs commands, and keeps connections open for the next ones. Safe across threads and fork."""
 
@@ -170,7 +189,11 @@ class Client(BaseClient):
         **options: Unpack[CallOptions],
     ) -> list[Record]:
         """A record for each destination, in the order given."""
-        finished = dict(self.iter_many(destinations, command, parallel=parallel, **options))
+        many = self.iter_many(destinations, command, parallel=parallel, **options)
+        try:
+            finished = dict(iter(many))
+        finally:
+            many.cancel()
         return [finished[index] for index in range(len(finished))]
 
     def iter_many(
@@ -180,14 +203,9 @@ class Client(BaseClient):
         *,
         parallel: int = 32,
         **options: Unpack[CallOptions],
-    ) -> Iterator[tuple[int, Record]]:
-        """A record for each destination, with its position, in the order in which they finish."""
-        steps = self._start_many(destinations, command, parallel, options)
-        try:
-            while finished := _block(steps, steps.next_record(Record)):
-                yield finished
-        finally:
-            steps.cancel(b"dropped")
+    ) -> Many:
+        """Starts the command on the first hosts, and on more as their records are taken."""
+        return Many(self._start_many(destinations, command, parallel, options))
 
     def terminal(
         self,
@@ -200,11 +218,13 @@ class Client(BaseClient):
         return Terminal(self._start(command, options, start, destination=host(destination)))
 
     def close(self) -> None:
-        """Cancels the running calls, and waits until they have been stopped."""
-        self._close()
+        """Cancels the running calls, and waits for them and for any that a Many left to finish."""
+        close(self._handle)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._cancel(b"interrupt")
         self.close()

@@ -1,24 +1,25 @@
 //! `verbatim fleet`.
 
+mod hosts;
 mod summary;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::{io, thread};
 
-use anyhow::{Context, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use verbatim_sync::view::Verdict;
-use verbatim_sync::{By, Client, Destination, Kind};
+use verbatim_sync::{By, Client};
 
 use crate::args::{CallArgs, RemoteCommand, SshArgs};
 use crate::interrupt::Interrupts;
-use crate::{exit, lines, modes, stdio};
+use crate::outlet::Outlet;
+use crate::{exit, input, modes, stdio};
 use summary::Summary;
 
 #[derive(Args)]
 pub struct FleetArgs {
-    /// A file with a destination on each line, or - for stdin; # starts a comment
+    /// A file with a destination on each line, or - for stdin; a word that starts with # begins a comment
     #[arg(long, value_name = "FILE")]
     hosts: PathBuf,
 
@@ -41,7 +42,9 @@ pub struct FleetArgs {
 }
 
 pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
-    let (names, destinations): (Vec<_>, Vec<_>) = hosts(&args)?.into_iter().unzip();
+    let (names, destinations): (Vec<_>, Vec<_>) =
+        hosts::read(&args.hosts, &args.ssh)?.into_iter().unzip();
+    let names = Arc::new(names);
     let mut command = args.command.command();
     args.call.apply(&mut command, true)?;
     // The summary tells results apart by their digests, whatever was cut.
@@ -56,21 +59,33 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
     let many = client.run_many(destinations, command, args.parallel.into())?;
     let (canceller, on_interrupt) = (many.canceller(), many.canceller());
     interrupts.handle(move || on_interrupt.cancel(By::Interrupt));
+    many.stdin().into_iter().for_each(input::feed);
     progress.tick();
 
-    let (mut summary, mut printed, mut code) = (Summary::default(), Ok(()), 0);
-    for (index, record) in many {
-        code = code.max(match record.termination.kind {
-            Kind::Cancelled => exit::CANCELLED,
-            _ => u8::from(record.view().verdict() != Verdict::Succeeded),
-        });
-        for loss in exit::losses(record.view()) {
-            progress.suspend(|| exit::say(format_args!("{}: {loss}", names[index])));
+    let tell = {
+        let (progress, names) = (progress.clone(), names.clone());
+        move |index: usize, news| {
+            progress.suspend(|| exit::say(format_args!("{}: {news}", names[index])))
         }
+    };
+    let (held_open, tell_too) = (many.held_open(), tell.clone());
+    thread::spawn(move || {
+        held_open.for_each(|(index, end)| tell_too(index, exit::held_open(&end)))
+    });
+
+    let (mut stdout, mut printed) = (Outlet::new(io::stdout()), Ok(()));
+    let (mut summary, mut code) = (Summary::default(), 0);
+    for (index, record) in many {
+        let lost_its_only_copy = args.json && record.stdout.unchosen_cut().is_some();
+        code = code.max(match exit::was_cancelled(&record) {
+            true => exit::CANCELLED,
+            false => u8::from(!record.success() || lost_its_only_copy),
+        });
+        exit::losses(record.view(), false).for_each(|loss| tell(index, loss));
         if !args.json {
             summary.add(index, &record);
         } else if printed.is_ok() {
-            printed = progress.suspend(|| stdio::print_record(record.view()));
+            printed = progress.suspend(|| stdio::print_record(&mut stdout, record.view()));
             if printed.is_err() {
                 canceller.cancel(By::ClientGone);
             }
@@ -80,38 +95,8 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
     progress.finish_and_clear();
     modes::restore();
     client.close();
-    printed.context("cannot write the output")?;
     if !args.json {
-        stdio::print(|out| summary.write(out, &names))?;
+        stdio::print_to(stdout, |out| summary.write(out, &names))?;
     }
-    Ok(code)
-}
-
-/// Names every bad line before anything runs.
-fn hosts(args: &FleetArgs) -> anyhow::Result<Vec<(String, Destination)>> {
-    let (mut hosts, mut seen, mut faults) = (Vec::new(), HashMap::new(), 0);
-    for (number, line) in lines::read(&args.hosts)? {
-        let name = line.split('#').next().unwrap_or_default().trim_end();
-        let destination = args.ssh.destination(name);
-        let fault = match (destination.validate(), seen.insert(name.to_lowercase(), number)) {
-            _ if name.is_empty() => continue,
-            (Err(error), _) => error.to_string(),
-            (_, Some(earlier)) => {
-                format!("{name} is also on line {earlier}, so the command would run there twice")
-            }
-            _ => {
-                hosts.push((name.into(), destination));
-                continue;
-            }
-        };
-        exit::say(format_args!("{}:{number}: {fault}", args.hosts.display()));
-        faults += 1;
-    }
-    if faults > 0 {
-        bail!("nothing was run, because the host list has bad lines");
-    }
-    if hosts.is_empty() {
-        bail!("{} names no hosts", args.hosts.display());
-    }
-    Ok(hosts)
+    exit::after_printing(printed, code)
 }

@@ -28,7 +28,8 @@ impl Summary {
         // An error's message names its host, and its code does not.
         let cause = record.transport_error.as_ref().map(|error| &error.code);
         let streams = [&record.stdout, &record.stderr].map(|stream| (&stream.sha256, &stream.end));
-        let result = format!("{:?}", (&record.termination, cause, streams));
+        let result =
+            format!("{:?}", (&record.termination, record.may_be_running(), cause, streams));
         let group = self.0.entry((view.verdict(), result)).or_insert_with(|| {
             let blocks = view
                 .streams()

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, ensure};
 use tokio::sync::{mpsc, watch};
 use verbatim_async::view::View;
-use verbatim_async::{AnyRecord, By, Bytes, Call, Canceller, Progress, StreamName, Terminal};
+use verbatim_async::{
+    AnyRecord, By, Bytes, Call, Canceller, Progress, StreamName, Terminal, Termination,
+};
 use verbatim_audit::{Answer, Card, State};
 
 use super::tools::Request;
@@ -44,6 +46,14 @@ impl Handle {
         }
     }
 
+    /// A terminal's output ends with its command.
+    pub async fn wait_held_open(&self) -> Option<Termination> {
+        match self {
+            Self::Command(call) => call.wait_held_open().await,
+            Self::Terminal(_) => None,
+        }
+    }
+
     pub async fn record(&self) -> AnyRecord {
         match self {
             Self::Command(call) => AnyRecord::Structured(call.record().await),
@@ -74,6 +84,8 @@ pub struct Status {
     /// A card for the client to show, and the request that it is for, until it is answered.
     pub question: Option<Arc<(Card, Request)>>,
     pub running: Option<Arc<Running>>,
+    /// How the command ended, if something that it left behind has held its output open since.
+    pub held_open: Option<Termination>,
     /// Its record, without the output.
     pub facts: Option<Arc<AnyRecord>>,
     /// Its record with one stream each, so that they can be evicted apart.
@@ -165,6 +177,7 @@ impl Calls {
             reason: None,
             question: None,
             running: None,
+            held_open: None,
             facts: None,
             output: [None, None],
         });

@@ -204,7 +204,7 @@ impl Life {
         let timeout = Duration::from_secs_f64(card.timeout_seconds.unwrap_or_default());
         command.timeout(timeout.saturating_sub(authorized.elapsed()));
         command.digest(true).events(false).max_events(128);
-        command.recent(if self.request.waits { 0 } else { RECENT });
+        command.recent(RECENT);
         for stream in StreamName::BOTH {
             command.limit(stream, config.limit(stream));
         }
@@ -220,9 +220,12 @@ impl Life {
             if handle.wait_started().await {
                 self.lifecycle.dispatch();
                 let mut entry = log.take().expect("nothing runs without its attempt");
-                // If this fails, the outcome brings the dispatch with it.
+                // If this write fails, the dispatch entry is written later, with the outcome.
                 *log = Some(self.server.journalling(move || (entry.dispatch(), entry).1).await);
                 self.call.status.send_modify(|status| status.state = State::Dispatched);
+            }
+            if let Some(ending) = handle.wait_held_open().await {
+                self.call.status.send_modify(|status| status.held_open = Some(ending));
             }
             handle.record().await
         };

@@ -86,12 +86,12 @@ impl Handler {
                 ensure!((0.0..=60.0).contains(&wait_seconds), "wait_seconds must be from 0 to 60");
                 let (call, patience) =
                     (calls.get(&call_id)?, Duration::from_secs_f64(wait_seconds));
-                return Ok(Some(self.poll(&call, patience, context).await));
+                return Ok(Some(self.poll(&call, patience, false, context).await));
             }
             "cancel" => {
                 let call = calls.get(&arguments::<Cancel>(given)?.call_id)?;
                 call.tell(Order::Cancel(By::Caller));
-                return Ok(Some(self.poll(&call, Duration::from_secs(60), context).await));
+                return Ok(Some(self.poll(&call, Duration::from_secs(60), true, context).await));
             }
             "read_output" => {
                 let (asked, shown): (ReadOutput, _) = (arguments(given)?, config.shown());
@@ -110,10 +110,14 @@ impl Handler {
         &self,
         call: &Tracked,
         patience: Duration,
+        stopping: bool,
         context: &Context,
     ) -> CallToolResponse {
         let mut status = call.status.subscribe();
-        let ended = wait(&mut status, context, |status| status.state.is_final());
+        // A command's exit is news once. After that, only the end of its output is.
+        let knew = stopping || status.borrow().held_open.is_some();
+        let has_news = |it: &Status| it.state.is_final() || (!knew && it.held_open.is_some());
+        let ended = wait(&mut status, context, has_news);
         let _ = context.ct.run_until_cancelled(tokio::time::timeout(patience, ended)).await;
         result(&self.report(call)).into()
     }
@@ -156,8 +160,11 @@ impl Handler {
     async fn attend(&self, call: &Tracked, waits: bool, context: &Context) -> CallToolResponse {
         // While this lives, the call's output is not evicted.
         let mut status = call.status.subscribe();
-        let is_ready =
-            |it: &Status| it.state.is_final() || (!waits && it.state == State::Dispatched);
+        let is_ready = |it: &Status| {
+            it.state.is_final()
+                || it.held_open.is_some()
+                || (!waits && it.state == State::Dispatched)
+        };
         wait(&mut status, context, |it| is_ready(it) || it.question.is_some()).await;
         let question = status.borrow().question.clone();
         if let Some((card, _)) = question.as_deref() {

@@ -6,8 +6,9 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use verbatim_async::secret::withhold_key;
 use verbatim_async::view::{Budgets, View, quote_end};
-use verbatim_async::{Escaped, StreamName};
+use verbatim_async::{Escaped, Record, StreamName, Termination};
 use verbatim_audit::State;
 
 use super::calls::{Handle, Status};
@@ -63,12 +64,14 @@ pub struct Report {
     /// timed_out_after_dispatch or outcome_unknown.
     #[schemars(with = "String")]
     pub state: State,
-    /// How the command ended, once there is a record.
+    /// How the command ended, once that is known.
     termination: Option<Ending>,
     /// True only if the command certainly never started.
     retry_safe: bool,
     /// Whether the command may be running still.
     may_be_running: bool,
+    /// Whether it exited with status 0 and all of its output arrived. Null until it is over.
+    success: Option<bool>,
     /// What happened, in words.
     summary: String,
     streams: Vec<Output>,
@@ -97,7 +100,9 @@ impl Report {
     pub fn of(call_id: &str, status: &Status, shown: Budgets) -> Self {
         let (state, view) = (status.state, status.facts.as_ref().map(|it| it.view()));
         let record = view.map(|view| view.facts());
-        let told = record.map(|record| format!("the command {record}"));
+        let held_open = status.held_open.as_ref().filter(|_| status.running.is_some());
+        let told =
+            record.map(|record| format!("the command {record}")).or(held_open.map(still_open));
         let notes = record.into_iter().flat_map(|record| record.notes.clone());
         let sentences = Vec::from_iter(told.into_iter().chain(status.reason.clone()).chain(notes));
         let summary =
@@ -112,10 +117,15 @@ impl Report {
         Self {
             call_id: call_id.into(),
             state,
-            termination: record.map(|record| &record.termination).map(|ending| Ending {
-                kind: ending.kind.to_string(),
-                exit_status: ending.exit_status,
-                exit_signal: ending.exit_signal.as_deref().map(|name| clipped(name, 64)),
+            success: state
+                .is_final()
+                .then(|| record.map_or(state == State::Completed, Record::success)),
+            termination: record.map(|record| &record.termination).or(held_open).map(|ending| {
+                Ending {
+                    kind: ending.kind.to_string(),
+                    exit_status: ending.exit_status,
+                    exit_signal: ending.exit_signal.as_deref().map(|name| clipped(name, 64)),
+                }
             }),
             retry_safe: state.retry_safe(),
             may_be_running: record
@@ -128,7 +138,15 @@ impl Report {
 
 /// One short line, whatever a remote host has put in `text`.
 pub fn clipped(text: &str, characters: usize) -> String {
-    Escaped(text.chars().take(characters).collect::<String>().as_bytes()).to_string()
+    Escaped(withhold_key(text.chars().take(characters).collect()).as_bytes()).to_string()
+}
+
+fn still_open(ending: &Termination) -> String {
+    format!(
+        "the command {ending}, but something that it started still holds its output open. Poll for \
+         the rest, or cancel; a cancel or the deadline may stop that process. To leave one running, \
+         redirect its output (>/dev/null 2>&1 &)"
+    )
 }
 
 fn explain(state: State) -> &'static str {
@@ -173,7 +191,8 @@ impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "call_id: {}\nstate: {}", self.call_id, self.state)?;
         writeln!(f, "termination: {}\nretry_safe: {}", json!(self.termination), self.retry_safe)?;
-        writeln!(f, "may_be_running: {}\nsummary: {}", self.may_be_running, self.summary)?;
+        writeln!(f, "may_be_running: {}\nsuccess: {}", self.may_be_running, json!(self.success))?;
+        writeln!(f, "summary: {}", self.summary)?;
         self.streams.iter().try_for_each(|stream| f.write_str(&stream.excerpt))
     }
 }

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use verbatim_async::secret::holds_key;
 use verbatim_audit::Action;
 
 use super::output::{ReadOutput, Reading};
@@ -25,7 +26,8 @@ pub fn list(with_terminal: bool) -> Vec<Tool> {
             "run",
             false,
             "Run a shell command and wait for it. Gives how it ended and excerpts of stdout and \
-             stderr. A non-zero exit status is an ordinary result.",
+             stderr. A non-zero exit status is an ordinary result. If a background process keeps the \
+             output open, it returns soon after the exit; follow the rest with poll.",
         ),
         tool::<Run, Report>(
             "start",
@@ -183,6 +185,12 @@ impl Request {
             ("input", self.stdin.as_ref(), most_input),
         ] {
             ensure!(text.is_none_or(|it| it.len() <= most), "the {name} is over {most} bytes");
+        }
+        for name in [&self.host].into_iter().chain(&self.cwd) {
+            ensure!(
+                !holds_key(name.as_bytes()),
+                "the host or directory is the text of a private key"
+            );
         }
         ensure!(self.session.is_some() || !self.command.trim().is_empty(), "the command is empty");
         Ok(())

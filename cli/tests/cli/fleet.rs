@@ -82,7 +82,12 @@ fn ctrl_c_still_gives_a_record_for_every_host() {
         "sleep",
         "300",
     ]);
-    let mut child = fleet.current_dir(lab.path("")).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = fleet
+        .current_dir(lab.path(""))
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut records = BufReader::new(child.stdout.take().unwrap())
         .lines()
         .map(|line| Record::from_json(line.unwrap().as_bytes()).unwrap());
@@ -92,4 +97,76 @@ fn ctrl_c_still_gives_a_record_for_every_host() {
     assert_eq!((child.wait().unwrap().code(), rest.len()), (Some(130), 9));
     assert!(rest.iter().all(|record| record.termination.kind == Kind::Cancelled));
     assert!(rest.iter().filter(|record| record.retry_safe()).count() >= 6);
+}
+
+#[test]
+fn every_host_gets_stdin_without_waiting_for_its_end() {
+    let lab = Lab::new();
+    lab.host("web*", lab.openssh("server", ""), "");
+    lab.shell("seq -f web%.0f 5 > list; seq 1000000 > app.conf");
+    let fleet = "verbatim fleet -F config --hosts list --parallel 2 --json";
+    let sizes = "jq -r '.stdout.data | @base64d' | xargs";
+    expect(
+        &lab,
+        &[
+            (
+                &format!("{fleet} 'cmp - ../app.conf && echo same' < app.conf | {sizes}"),
+                0,
+                "same same same same same\n",
+                "",
+            ),
+            (&format!("yes | {fleet} head -n 1 | {sizes}"), 0, "y y y y y\n", ""),
+            (
+                &format!("{{ {fleet} -n wc -c | {sizes}; wc -l; }} < app.conf"),
+                0,
+                "0 0 0 0 0\n1000000\n",
+                "",
+            ),
+            (
+                &format!("TMPDIR=/missing {fleet} wc -c < app.conf | jq .success | uniq"),
+                0,
+                "false\n",
+                "cannot keep the input in /missing",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_large_input_takes_little_memory() {
+    let lab = Lab::new();
+    lab.host("web*", lab.openssh("server", ""), "");
+    let line = format!(
+        "head -c 150M /dev/zero | /usr/bin/time -f %M {VERBATIM} fleet -F config --hosts <(seq -f web%.0f 3) --parallel 2 wc -c"
+    );
+    let output = shell(&lab, &line);
+    assert!(
+        text(&output.stdout).contains("(3): web1, web2, web3")
+            && text(&output.stdout).contains("| 157286400")
+    );
+    assert!(text(&output.stderr).trim().parse::<u32>().unwrap() < 40 << 10, "{output:?}");
+}
+
+#[test]
+fn a_line_is_never_read_as_another_host() {
+    let lab = Lab::new();
+    lab.host("gateway", lab.openssh("server", ""), "");
+    let fleet = |line: &str| {
+        format!(
+            "echo '{line}' | verbatim fleet -F config --hosts - --json true | jq -r '.target | .user, .alias'"
+        )
+    };
+    expect(
+        &lab,
+        &[
+            (
+                &fleet("ann@admin#corp@db1@gateway # the vault"),
+                0,
+                "ann@admin#corp@db1\ngateway\n",
+                "",
+            ),
+            (&fleet("web1 ann@gateway"), 0, "", "not one destination"),
+            (&fleet("web1,ann@gateway"), 0, "", "not one destination"),
+        ],
+    );
 }

@@ -1,6 +1,7 @@
 //! The `verbatim` binary, as a shell uses it.
 
 mod fleet;
+mod losses;
 mod reading;
 mod running;
 mod terminal;

@@ -30,11 +30,13 @@ fn it_conforms() {
         flag("spool-dir", call.spool_dir.clone());
         flag("timeout", call.timeout_ms.map(|ms| format!("{ms}ms")));
         flag("grace", call.grace_ms.map(|ms| format!("{ms}ms")));
+        flag("linger", call.linger_ms.map(|ms| format!("{ms}ms")));
         for (stream, limit) in [("stdout", call.stdout_limit), ("stderr", call.stderr_limit)] {
             flag(&format!("{stream}-head"), limit.map(|[head, _]| head.to_string()));
             flag(&format!("{stream}-tail"), limit.map(|[_, tail]| tail.to_string()));
         }
         call.env.keys().for_each(|name| flag("env", Some(name.clone())));
+        verbatim.args(call.kill_group.then_some("--kill-group"));
         match &call.input_file {
             Some(path) => verbatim.stdin(File::open(path).unwrap()),
             None => verbatim.arg("-n"),
@@ -87,7 +89,7 @@ fn the_exit_code_is_zero_only_on_success_and_explained_unless_it_is_the_status()
         ("verbatim local --timeout 0.2 sleep 9", 124, "timed out"),
         ("verbatim local --stdout-head 1K --stop-at-limit yes >/dev/null", 130, "(limit)"),
         ("verbatim local -- no-such-program", 255, "was not found"),
-        ("verbatim local cat </", 130, "cannot read stdin"),
+        ("verbatim local cat </", 130, "cannot pass on stdin"),
         ("verbatim local echo lost >/dev/full", 255, "cannot write the output"),
         ("verbatim local --env UNSET_HERE true", 255, "UNSET_HERE"),
         (
@@ -199,14 +201,6 @@ fn a_hang_up_cancels_unless_it_is_ignored() {
 }
 
 #[test]
-fn output_that_is_abandoned_is_not_lost_in_silence() {
-    let line = "--grace 0.3 sh -c 'sleep 5 & echo early'";
-    expect(&Lab::new(), &[(&format!("verbatim local {line}"), 0, "early\n", "a longer --grace")]);
-    let fleet = "echo host | verbatim fleet -F config --hosts - --grace 0.3 'sleep 5 &' >/dev/null";
-    expect(&lab(), &[(fleet, 0, "", "host: a process kept the output open")]);
-}
-
-#[test]
 fn a_very_long_command_still_gets_its_outcome_journalled() {
     let line = "verbatim journal init j >/dev/null
         verbatim local --journal j true $(yes $(printf %050d 0) | head -30000)
@@ -231,7 +225,7 @@ fn a_disk_that_fills_up_cuts_the_stream_and_nothing_else() {
     assert!(
         stdout.data.len() > 500_000 && input.starts_with(&stdout.data) && input.ends_with(tail)
     );
-    assert!(text(&output.stderr).contains("check the spool directory"));
+    assert!(text(&output.stderr).contains("ulimit -f"));
 }
 
 #[test]
@@ -250,7 +244,7 @@ fn memory_stays_flat_through_a_flood_and_its_export() {
     );
     let peak = usage::status(child.id(), "VmHWM");
     std::io::copy(&mut stdout, &mut std::io::sink()).unwrap();
-    assert!(child.wait().unwrap().success() && peak < 32 << 20, "{peak}");
+    assert!(child.wait().unwrap().code() == Some(255) && peak < 32 << 20, "{peak}");
 }
 
 #[test]

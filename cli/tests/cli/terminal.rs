@@ -103,3 +103,15 @@ fn an_unknown_host_and_a_password_are_asked_at_the_terminal() {
     screen.at("(yes/no)?", "yes Enter").at("Password for", "sesame Enter");
     assert!(!screen.ends_with(0).contains("sesame") && lab.read("new").contains("ssh-ed25519"));
 }
+
+#[test]
+fn a_fleet_sends_what_is_typed_but_not_the_answer_to_a_prompt() {
+    let lab = lab();
+    lab.append("list", "host\npassword@scripted\n");
+    // The first host takes the line as a shell's, and the scripted one as its script.
+    lab.append("home/.bashrc", "out() { cat; }; status() { :; }; close() { :; }\n");
+    let screen = Screen::new(&lab, "fleet -F config --hosts list 'out x; status 0; close'");
+    screen.at("Password for", "sesame Enter").at("1/2", "typed Enter C-d");
+    let shown = screen.ends_with(0);
+    assert!(shown.contains("| typed") && !shown.contains("sesame"), "{shown}");
+}

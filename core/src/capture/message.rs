@@ -54,8 +54,12 @@ pub enum Message<'a> {
     Held(Hold),
     /// Someone wants the command stopped.
     Cancel(By),
-    /// A signal was also sent to the remote process group, by a command of its own.
+    /// Whom the owner's signals reach.
+    Reach(Reach),
+    /// A command of its own has run `kill` on the remote process group.
     GroupKill,
+    /// That process group was seen to have no process left.
+    GroupEnded,
     /// A command that is being stopped is to have no more of its grace period.
     Hurry,
     /// Time passed.
@@ -76,11 +80,27 @@ pub enum Hold {
     /// Nothing holds it up.
     #[default]
     None,
-    /// The owner has paused for a slow consumer, so silence means nothing.
+    /// The owner has paused for a slow consumer, or has yet to confirm that the link is alive, so
+    /// silence means nothing.
     Consumer,
     /// Output from before the exit may still be on its way. Only a grace period past the
     /// deadline ends the wait.
     Link,
+}
+
+/// Whom a signal reaches, which decides what the end of a signalled command proves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// Perhaps only the shell.
+    #[default]
+    Unknown,
+    /// Only the shell, and the streams end with it whoever else holds them, as on Dropbear.
+    Shell,
+    /// The whole process group, as locally and on OpenSSH.
+    Group,
+    /// The whole group, even after the exit, and the owner reports [`Message::GroupEnded`].
+    WatchedGroup,
 }
 
 /// A signal that a capture asks for.

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! Preparing ─ dispatch → Running ─ exit, streams open → Draining
-//!                           │ deadline, cancel             │ silence, time, deadline, cancel
-//!                           ↓                              ↓ (only to clean up; else Done)
+//!                           │ deadline, cancel             │ deadline, cancel, linger
+//!                           ↓                              ↓ (Done, if there is no one to signal)
 //!                      Terminating ─ grace → Killing ─ short drain → Closing
 //! ```
 //!
@@ -15,11 +15,12 @@ mod message;
 mod order;
 mod policy;
 mod report;
+mod stop;
 mod tally;
 
 use std::time::Duration;
 
-pub use message::{Action, Hold, Message, Signal};
+pub use message::{Action, Hold, Message, Reach, Signal};
 pub use policy::{Limit, Policy};
 pub use report::Request;
 
@@ -29,12 +30,6 @@ use crate::{
 };
 use order::EventLog;
 use tally::Tally;
-
-/// How long to wait for the effect of KILL, and then for that of closing.
-const SHORT_DRAIN: Duration = Duration::from_millis(500);
-
-/// How many grace periods a background child may keep writing after the exit.
-const DRAIN_GRACES: u32 = 6;
 
 type Emit<'e, 'a> = &'e mut dyn FnMut(Action<'a>);
 
@@ -58,6 +53,14 @@ pub struct Capture {
     phase: Phase,
     dispatch: Dispatch,
     hold: Hold,
+    reach: Reach,
+    /// A grace period has passed since the exit, and it is not the link that holds the streams open.
+    held_open: bool,
+    /// The other side ended both streams before we closed them.
+    released: bool,
+    /// The channel has closed, so no status can come any more.
+    is_closed: bool,
+    group_ended: bool,
     stdin: Stdin,
     streams: [Tally; 2],
     events: EventLog,
@@ -76,6 +79,11 @@ impl Capture {
             phase: Phase::Config,
             dispatch: Dispatch::NotSent,
             hold: Hold::None,
+            reach: Reach::Unknown,
+            held_open: false,
+            released: false,
+            is_closed: false,
+            group_ended: false,
             stdin: Stdin { bytes_sent: 0, end: StdinEnd::Unfinished },
             streams: policy.limits.map(|limit| Tally::new(limit, policy.digest)),
             events: EventLog::new(policy.max_events),
@@ -114,19 +122,11 @@ impl Capture {
     /// When the capture next needs a [`Message::Tick`].
     #[inline]
     pub fn wake_at(&self) -> Option<Duration> {
-        let Policy { timeout, grace, .. } = self.policy;
         match self.state {
-            State::Preparing | State::Running => timeout,
+            State::Preparing | State::Running => self.policy.timeout,
             State::Draining { since, heard } => {
-                let silence = (self.hold == Hold::None).then(|| heard.saturating_add(grace));
-                let in_all = (self.hold != Hold::Link)
-                    .then(|| since.saturating_add(grace.saturating_mul(DRAIN_GRACES)));
-                // The command's own output gets the time that a stopped command's would.
-                let leeway = if self.hold == Hold::Link { grace } else { Duration::ZERO };
-                [timeout.map(|timeout| timeout.saturating_add(leeway)), silence, in_all]
-                    .into_iter()
-                    .flatten()
-                    .min()
+                let times = [self.drain_deadline(), self.linger_end(heard), self.notice_at(since)];
+                times.into_iter().flatten().min()
             }
             State::Terminating { until } | State::Killing { until } | State::Closing { until } => {
                 Some(until)
@@ -140,10 +140,32 @@ impl Capture {
         matches!(self.state, State::Done { .. })
     }
 
+    /// How the command ended, if that was a grace period ago and a process that it left behind still
+    /// holds its streams open.
+    pub fn held_open(&self) -> Option<&Termination> {
+        let is_waiting = matches!(self.state, State::Draining { .. });
+        (self.held_open && is_waiting).then_some(&self.termination)
+    }
+
     /// Whether the command is being stopped, or has been. No more input should be sent, and above
     /// all not its end.
     pub fn is_stopping(&self) -> bool {
         self.intervention.is_some()
+    }
+
+    /// Output that is still crossing the link gets the time that a stopped command's would.
+    fn drain_deadline(&self) -> Option<Duration> {
+        let leeway = if self.hold == Hold::Link { self.policy.grace } else { Duration::ZERO };
+        Some(self.policy.timeout?.saturating_add(leeway))
+    }
+
+    fn linger_end(&self, heard: Duration) -> Option<Duration> {
+        Some(heard.saturating_add(self.policy.linger?)).filter(|_| self.hold == Hold::None)
+    }
+
+    fn notice_at(&self, exited: Duration) -> Option<Duration> {
+        let is_due = !self.held_open && self.hold != Hold::Link;
+        is_due.then(|| exited.saturating_add(self.policy.grace))
     }
 
     #[inline]
@@ -159,11 +181,14 @@ impl Capture {
             return;
         }
         match &mut self.state {
-            State::Preparing => self.reach(Dispatch::Sent),
+            State::Preparing => self.advance(Dispatch::Sent),
             State::Draining { heard, .. } => *heard = now,
             _ => {}
         }
         let tally = &mut self.streams[stream];
+        if tally.closed {
+            tally.reopen();
+        }
         let offset = tally.seen;
         let discarded = tally.count(bytes);
         if let Some(seq) = self.events.push(stream, offset..tally.seen, ordered) {
@@ -183,8 +208,8 @@ impl Capture {
             Message::Data { .. } | Message::Tick => {}
             Message::Phase(phase) if self.state == State::Preparing => self.phase = phase,
             Message::Phase(_) => {}
-            Message::Dispatched => self.reach(Dispatch::Sent),
-            Message::Started => self.reach(Dispatch::Confirmed),
+            Message::Dispatched => self.advance(Dispatch::Sent),
+            Message::Started => self.advance(Dispatch::Confirmed),
             Message::Refused(error) => {
                 if self.dispatch != Dispatch::Confirmed {
                     self.dispatch = Dispatch::Refused;
@@ -193,17 +218,21 @@ impl Capture {
                 self.terminate(now, StreamEnd::Lost, emit);
             }
             Message::SetupFailed(error) => {
-                self.reach(Dispatch::Confirmed);
+                self.advance(Dispatch::Confirmed);
                 self.fail(error);
             }
             Message::EndOfStream(stream) => {
-                self.reach(Dispatch::Sent);
+                self.advance(Dispatch::Sent);
                 self.streams[stream].closed = true;
                 self.streams[stream].end.get_or_insert(StreamEnd::Eof);
             }
             Message::ExitStatus(status) => {
-                self.termination.exit_status.get_or_insert(status);
+                let first = *self.termination.exit_status.get_or_insert(status);
                 self.exit(now, Kind::Exit);
+                if first != status {
+                    let message = format!("the server sent status {first}, and then {status}");
+                    self.fail(TransportError::new(Phase::Stream, "protocol_error", message));
+                }
             }
             Message::ExitSignal { name, core_dumped, message } => {
                 if self.termination.exit_signal.is_none() {
@@ -215,9 +244,10 @@ impl Capture {
                 self.exit(now, Kind::Signal);
             }
             Message::Closed => {
-                self.reach(Dispatch::Sent);
+                self.advance(Dispatch::Sent);
                 self.streams.iter_mut().for_each(|tally| tally.closed = true);
-                self.terminate(now, StreamEnd::Eof, emit);
+                self.end_streams(StreamEnd::Eof);
+                self.is_closed = true;
             }
             Message::TransportFailed(error) => {
                 self.fail(error);
@@ -229,13 +259,16 @@ impl Capture {
             Message::StdinClosed | Message::StdinFailed
                 if self.stdin.end != StdinEnd::Unfinished => {}
             Message::StdinClosed => self.stdin.end = StdinEnd::Eof,
-            // A command that has ended wants no more input, so losing the source costs nothing.
-            Message::StdinFailed if self.termination.was_seen() || self.is_stopping() => {}
+            Message::StdinFailed if self.is_stopping() => {}
+            // A command that has ended wants no more input, but what it left behind may wait for some.
+            Message::StdinFailed if self.termination.was_seen() && !self.held_open => {}
             Message::StdinFailed => {
                 self.stdin.end = StdinEnd::Failed;
                 self.cancel(now, By::Caller, emit);
             }
             Message::GroupKill => self.intervention.iter_mut().for_each(|it| it.group_kill = true),
+            Message::GroupEnded => self.group_ended = true,
+            Message::Reach(reach) => self.reach = reach,
             Message::Hurry => {
                 if let State::Terminating { until } = &mut self.state {
                     *until = now;
@@ -244,39 +277,17 @@ impl Capture {
             Message::Held(hold) => self.hold = hold,
             Message::Cancel(by) => self.cancel(now, by, emit),
         }
-        if self.termination.was_seen() && self.streams_closed() {
+        if !matches!(self.state, State::Closing { .. } | State::Done { .. }) {
+            self.released = self.streams_closed();
+        }
+        let is_over = self.is_closed || self.termination.was_seen() && self.streams_closed();
+        if is_over && !self.awaits_group() {
             self.terminate(now, StreamEnd::Eof, emit);
         }
     }
 
-    fn expire(&mut self, now: Duration, emit: Emit<'_, '_>) {
-        match self.state {
-            State::Preparing | State::Running => {
-                self.time_out(now, emit);
-            }
-            State::Draining { .. } if self.hold == Hold::Link => self.time_out(now, emit),
-            State::Draining { .. } if self.policy.cleanup => self.stop(now, By::Cleanup, emit),
-            State::Draining { .. } => {
-                emit(Action::Close);
-                self.terminate(now, StreamEnd::Abandoned, emit);
-            }
-            State::Terminating { .. } => {
-                self.signal(Signal::Kill, emit);
-                self.state = State::Killing { until: now.saturating_add(SHORT_DRAIN) };
-            }
-            State::Killing { .. } => {
-                self.end_streams(StreamEnd::Abandoned);
-                emit(Action::Close);
-                self.state = State::Closing { until: now.saturating_add(SHORT_DRAIN) };
-            }
-            State::Closing { .. } | State::Done { .. } => {
-                self.terminate(now, StreamEnd::Abandoned, emit);
-            }
-        }
-    }
-
     /// Moves the dispatch forward, never back.
-    fn reach(&mut self, dispatch: Dispatch) {
+    fn advance(&mut self, dispatch: Dispatch) {
         if self.state == State::Preparing {
             self.state = State::Running;
         }
@@ -298,65 +309,11 @@ impl Capture {
     }
 
     fn exit(&mut self, now: Duration, kind: Kind) {
-        self.reach(Dispatch::Confirmed);
+        self.advance(Dispatch::Confirmed);
         self.cause(kind);
         if self.state == State::Running {
             self.state = State::Draining { since: now, heard: now };
         }
-    }
-
-    fn cancel(&mut self, now: Duration, by: By, emit: Emit<'_, '_>) {
-        if self.is_stopping() {
-            return;
-        }
-        // A caller may keep the deadline itself, as a Go context does.
-        if by == By::Deadline {
-            self.policy.timeout = self.policy.timeout.into_iter().chain([now]).min();
-            return;
-        }
-        self.cancelled |= by != By::Cleanup || self.termination.kind == Kind::Unknown;
-        self.cause(Kind::Cancelled);
-        self.stop(now, by, emit);
-    }
-
-    fn time_out(&mut self, now: Duration, emit: Emit<'_, '_>) {
-        self.cause(Kind::Timeout);
-        self.stop(now, By::Deadline, emit);
-    }
-
-    fn stop(&mut self, now: Duration, by: By, emit: Emit<'_, '_>) {
-        let phase = self.phase.clone();
-        self.intervention =
-            Some(Intervention { by, phase, signals: Vec::new(), closed: false, group_kill: false });
-        match self.state {
-            State::Preparing => self.terminate(now, StreamEnd::NotOpened, emit),
-            // What a remote command left behind is not ours to signal.
-            State::Draining { .. } if !self.policy.cleanup => {
-                emit(Action::Close);
-                self.terminate(now, StreamEnd::Abandoned, emit);
-            }
-            state => {
-                if matches!(state, State::Draining { .. }) {
-                    self.end_streams(StreamEnd::Abandoned);
-                }
-                self.signal(Signal::Term, emit);
-                // Any time that the output was given past the deadline comes out of the grace.
-                let from = self
-                    .policy
-                    .timeout
-                    .filter(|_| matches!(state, State::Draining { .. }))
-                    .map_or(now, |timeout| timeout.min(now));
-                self.state =
-                    State::Terminating { until: from.saturating_add(self.policy.grace).max(now) };
-            }
-        }
-    }
-
-    fn signal(&mut self, signal: Signal, emit: Emit<'_, '_>) {
-        if let Some(intervention) = &mut self.intervention {
-            intervention.signals.push(signal.name().into());
-        }
-        emit(Action::Signal(signal));
     }
 
     fn streams_closed(&self) -> bool {

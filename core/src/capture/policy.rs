@@ -57,11 +57,14 @@ pub struct Policy {
     pub max_events: usize,
     /// When to stop the command, counted from the start of the call. None by default.
     pub timeout: Option<Duration>,
-    /// The time from TERM to KILL, and the silence after an exit that ends reading. 5 s.
+    /// The time from TERM to KILL. 5 s.
     pub grace: Duration,
+    /// The silence after an exit that ends reading. By default, only the streams' end does.
+    pub linger: Option<Duration>,
     /// Whether to compute a SHA-256 of every byte seen on each stream.
     pub digest: bool,
-    /// Whether to stop processes that keep the streams open after the exit.
+    /// Whether to signal the processes that hold the streams open after the exit, once `linger`, the
+    /// deadline or a cancel ends the wait for them.
     pub cleanup: bool,
     /// Whose observation the order of the messages is.
     pub order: Order,
@@ -74,6 +77,7 @@ impl Default for Policy {
             max_events: 4096,
             timeout: None,
             grace: Duration::from_secs(5),
+            linger: None,
             digest: false,
             cleanup: false,
             order: Order::Wire,

@@ -38,11 +38,12 @@ impl Capture {
             _ => None,
         };
         self.terminate(Default::default(), crate::StreamEnd::Abandoned, &mut |_| {});
+        let retry_safe = self.dispatch.retry_safe();
+        let may_be_running = !retry_safe && !self.has_stopped();
         let ([stdout, stderr], [kept_stdout, kept_stderr]) = (self.streams, kept);
         let (stdout, stderr) = (stdout.finish(kept_stdout), stderr.finish(kept_stderr));
         let retained = |stream: &Stream| stream.retained_ranges().unwrap_or_default();
-        let retry_safe = self.dispatch.retry_safe();
-        Record {
+        let mut record = Record {
             version: Version,
             mode: Mode::Structured,
             derived: None,
@@ -62,7 +63,8 @@ impl Capture {
             stderr,
             timed_out: Some(self.intervention.as_ref().is_some_and(|stop| stop.by == By::Deadline)),
             cancelled: Some(self.cancelled),
-            may_be_running: Some(!retry_safe && !self.termination.was_seen()),
+            may_be_running: Some(may_be_running),
+            success: None,
             retry_safe: Some(retry_safe),
             termination: self.termination,
             intervention: self.intervention,
@@ -70,6 +72,8 @@ impl Capture {
             started_at: request.started_at,
             finished_at,
             duration_ms,
-        }
+        };
+        record.success = Some(record.success());
+        record
     }
 }

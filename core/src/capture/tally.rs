@@ -14,12 +14,22 @@ pub(super) struct Tally {
     pub closed: bool,
     /// Fixed by whatever came first: an EOF that our own clean-up causes does not count.
     pub end: Option<StreamEnd>,
+    /// The caller's `linger` is what ended it.
+    pub end_chosen: bool,
     digest: Option<Box<Sha256>>,
 }
 
 impl Tally {
     pub fn new(limit: Limit, digest: bool) -> Self {
-        Self { limit, seen: 0, closed: false, end: None, digest: digest.then(Box::default) }
+        let digest = digest.then(Box::default);
+        Self { limit, seen: 0, closed: false, end: None, end_chosen: false, digest }
+    }
+
+    /// Output has followed the end, which therefore was none.
+    #[cold]
+    pub fn reopen(&mut self) {
+        self.closed = false;
+        self.end.take_if(|end| *end == StreamEnd::Eof);
     }
 
     /// Counts `bytes`, and returns the offsets that they push out of the tail.
@@ -48,8 +58,10 @@ impl Tally {
             bytes_retained: retained,
             bytes_discarded: Some(self.seen - retained),
             end: self.end,
+            end_chosen: self.end_chosen,
             policy: truncated.then(|| self.limit.keep()),
             cut_by: truncated.then(|| kept.shortage.unwrap_or(CutBy::Call)),
+            cut_reason: kept.shortage_reason.filter(|_| truncated),
             limit_chosen: truncated.then_some(self.limit.chosen),
             sha256: self.digest.map(|digest| hex::encode(digest.finalize())),
             spool: kept.spool,

@@ -57,6 +57,17 @@ impl Termination {
     }
 }
 
+/// The status and the signal, as words that follow "the command". Empty if neither was seen.
+impl fmt::Display for Termination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = self.exit_status.map(|status| format!("exited with status {status}"));
+        let core = if self.core_dumped == Some(true) { " (core dumped)" } else { "" };
+        let signal = self.exit_signal.as_ref().map(|name| Escaped(name.as_bytes()));
+        let signal = signal.map(|name| format!("was killed by signal {name}{core}"));
+        f.write_str(&Vec::from_iter(status.into_iter().chain(signal)).join(" and "))
+    }
+}
+
 open_enum! {
     /// How far a request got.
     Dispatch {

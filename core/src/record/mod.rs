@@ -73,6 +73,9 @@ pub struct Record {
     /// Events of a loaded record that did not fit its streams.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unused_events: Option<UnusedEvents>,
+    /// Whether it exited with status 0, the transport held, and both streams ended or were left by
+    /// the caller's choice.
+    pub success: Option<bool>,
     /// How it ended.
     pub termination: Termination,
     /// Whether the deadline stopped the call.
@@ -83,7 +86,7 @@ pub struct Record {
     pub intervention: Option<Intervention>,
     /// What went wrong with SSH or the spawn.
     pub transport_error: Option<TransportError>,
-    /// Whether the command was sent and its end was not seen.
+    /// Whether the command was sent, and nothing shows that all of it has ended.
     pub may_be_running: Option<bool>,
     /// Whether the command certainly did not start.
     pub retry_safe: Option<bool>,
@@ -104,11 +107,22 @@ impl Record {
         }
     }
 
-    /// Whether the command exited with status 0 and the transport held. Stderr plays no part.
+    /// Whether the command exited with status 0, the transport held, and both streams ended or were
+    /// left by the caller's choice. What is on stderr plays no part.
     pub fn success(&self) -> bool {
-        self.termination.kind == Kind::Exit
-            && self.termination.exit_status == Some(0)
+        self.conclusive_status() == Some(0) && self.success != Some(false)
+    }
+
+    /// The exit status, if it tells the whole story: it is the only ending, the transport held, and
+    /// both streams ended or were left by the caller's choice.
+    pub fn conclusive_status(&self) -> Option<u32> {
+        let ending = &self.termination;
+        let is_conclusive = ending.kind == Kind::Exit
+            && ending.exit_signal.is_none()
             && self.transport_error.is_none()
+            && !self.stdout.was_cut_short()
+            && !self.stderr.was_cut_short();
+        ending.exit_status.filter(|_| is_conclusive)
     }
 
     /// Whether the command certainly did not start, so that sending it again cannot run it twice.

@@ -59,6 +59,7 @@ impl Record {
         mut open: impl FnMut(&str) -> Result<Bytes, String>,
     ) -> Result<Self, ReadError> {
         self.check_ending().map_err(ReadError::Contradictory)?;
+        self.success = Some(self.success());
         for stream in [&mut self.stdout, &mut self.stderr] {
             if let Some(spool) = &stream.spool {
                 stream.data = load_spool(spool, &mut open)
@@ -76,6 +77,7 @@ impl Record {
         let ending = &self.termination;
         let never_started = self.dispatch.as_ref().is_some_and(|state| state.retry_safe());
         let started = matches!(self.dispatch, Some(Dispatch::Sent | Dispatch::Confirmed));
+        let has_failed = ending.exit_status > Some(0) || self.transport_error.is_some();
         if ending.kind == Kind::Exit && ending.exit_status.is_none() {
             Err("its kind is exit, but it has no exit_status")
         } else if ending.kind == Kind::Signal && ending.exit_signal.is_none() {
@@ -86,6 +88,8 @@ impl Record {
             Err("its dispatch says that the command never started, but the command ended")
         } else if self.retry_safe == Some(true) && (started || ending.was_seen()) {
             Err("it is retry_safe, but the command was sent")
+        } else if self.success == Some(true) && has_failed {
+            Err("it claims success, but it has another status or a transport_error")
         } else {
             Ok(())
         }

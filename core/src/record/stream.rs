@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Bytes;
 use crate::open_enum::open_enum;
+use crate::{Bytes, Escaped};
 
 /// One of a command's two output streams. It indexes a `[T; 2]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +83,7 @@ open_enum! {
         Call = "call",
         /// The budget that all calls in the process share.
         Process = "process",
-        /// A spool file that could not be written.
+        /// A spool file that could not be written, or mapped.
         Disk = "disk",
         /// The making of a small copy. The original was not cut.
         Abridgement = "abridgement",
@@ -130,10 +130,14 @@ pub struct Stream {
     pub bytes_discarded: Option<u64>,
     /// How reading ended.
     pub end: Option<StreamEnd>,
+    /// Whether it was abandoned because the caller asked to `linger` no longer.
+    pub end_chosen: bool,
     /// Which part the limit kept, if truncated.
     pub policy: Option<Keep>,
     /// What cut it, if truncated.
     pub cut_by: Option<CutBy>,
+    /// Why a spool file failed, if that is what cut it.
+    pub cut_reason: Option<String>,
     /// Whether the caller set the limit, if truncated.
     pub limit_chosen: Option<bool>,
     /// The SHA-256 of every byte seen, in hex, if the caller asked for it.
@@ -173,6 +177,32 @@ impl Stream {
     /// Whether nothing was cut and the stream was seen to end.
     pub fn is_complete(&self) -> bool {
         self.bytes().is_ok()
+    }
+
+    /// What cut the stream, in words, unless nothing did or the caller chose the limit.
+    pub fn unchosen_cut(&self) -> Option<String> {
+        let cause = match (&self.cut_by, self.limit_chosen) {
+            _ if !self.truncated => return None,
+            (Some(CutBy::Call), Some(true)) => return None,
+            (Some(CutBy::Call), _) => "the default limit",
+            (Some(CutBy::Process), _) => "the process's budget",
+            (Some(CutBy::Disk), _) => "a spool file that failed",
+            _ => "its producer",
+        };
+        let seen = self.bytes_seen.map_or(String::new(), |seen| format!(" of {seen}"));
+        let mut words = format!("cut to {}{seen} bytes by {cause}", self.bytes_retained);
+        words.extend(self.cut_reason.iter().map(|it| format!(" ({})", Escaped(it.as_bytes()))));
+        Some(words)
+    }
+
+    /// Whether reading ended before the stream did, and not by the caller's choice. A producer of the
+    /// minimal form reports that as a transport error instead.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        match self.end {
+            None | Some(StreamEnd::Eof) => false,
+            Some(StreamEnd::Abandoned) => !self.end_chosen,
+            Some(_) => true,
+        }
     }
 
     /// The whole stream. Fails unless it is complete, so that a part never passes for all of it.

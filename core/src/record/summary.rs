@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::{By, CutBy, Kind, Record, StreamEnd};
-use crate::Escaped;
+use super::{By, Kind, Record, Stream, StreamEnd};
 
 /// A record that is not a success, or whose stdout was cut by a limit that the caller did not set.
 #[derive(Debug, thiserror::Error)]
@@ -15,28 +14,22 @@ pub struct CheckError {
 }
 
 impl Record {
-    /// Who stopped the reading after the command had ended, while its output had not. Unlike a
-    /// background child's, what is missing then may be the command's own.
+    /// Who stopped the reading after the command had ended, while its output had not.
     pub fn cut_short_by(&self) -> Option<&By> {
-        let ended_first = matches!(self.termination.kind, Kind::Exit | Kind::Signal);
-        let was_open =
-            [&self.stdout, &self.stderr].iter().any(|it| it.end == Some(StreamEnd::Abandoned));
-        self.intervention
-            .as_ref()
-            .map(|stop| &stop.by)
-            .filter(|&by| *by != By::Cleanup && ended_first && was_open)
+        self.intervention.as_ref().map(|stop| &stop.by).filter(|_| self.was_abandoned_unasked())
     }
 
-    /// Turns anything but a success into an error that carries the record. So does a stdout that
-    /// was cut by a default limit, the process's budget or the disk, and output that was [cut
-    /// short](Self::cut_short_by).
+    /// Whether reading stopped after the command had ended, though the caller had not chosen that.
+    pub(crate) fn was_abandoned_unasked(&self) -> bool {
+        let is_abandoned = |it: &Stream| it.end == Some(StreamEnd::Abandoned) && !it.end_chosen;
+        matches!(self.termination.kind, Kind::Exit | Kind::Signal)
+            && (is_abandoned(&self.stdout) || is_abandoned(&self.stderr))
+    }
+
+    /// Turns anything but a [success](Self::success) into an error that carries the record. So does a
+    /// stdout that was cut by a default limit, the process's budget or the disk.
     pub fn check(self) -> Result<Self, CheckError> {
-        let cut_as_asked =
-            self.stdout.cut_by == Some(CutBy::Call) && self.stdout.limit_chosen == Some(true);
-        if self.success()
-            && self.cut_short_by().is_none()
-            && (!self.stdout.truncated || cut_as_asked)
-        {
+        if self.success() && self.stdout.unchosen_cut().is_none() {
             Ok(self)
         } else {
             Err(CheckError { record: Box::new(self) })
@@ -45,17 +38,10 @@ impl Record {
 }
 
 fn describe_failure(record: &Record) -> String {
-    if !record.success() || record.cut_short_by().is_some() {
-        return format!("the command {record}");
+    match record.stdout.unchosen_cut() {
+        Some(cut) if record.success() => format!("the command succeeded, but its stdout was {cut}"),
+        _ => format!("the command {record}"),
     }
-    let cause = match record.stdout.cut_by {
-        Some(CutBy::Call) => "the default limit",
-        Some(CutBy::Process) => "the process's budget",
-        Some(CutBy::Disk) => "a spool file that could not be written",
-        _ => "its producer",
-    };
-    let kept = record.stdout.bytes_retained;
-    format!("the command succeeded, but its stdout was cut to {kept} bytes by {cause}")
 }
 
 /// How the command ended, as words that follow "the command".
@@ -80,25 +66,21 @@ impl fmt::Display for Record {
                 write!(f, " before it started, in the {} phase", stop.phase)?;
             }
         }
-        let mut joint =
-            if matches!(ending.kind, Kind::Exit | Kind::Signal) { "" } else { ", then " };
-        if let Some(status) = ending.exit_status {
-            write!(f, "{joint}exited with status {status}")?;
-            joint = " and ";
+        if ending.was_seen() {
+            let came_first = matches!(ending.kind, Kind::Exit | Kind::Signal);
+            write!(f, "{}{ending}", if came_first { "" } else { ", then " })?;
         }
-        if let Some(signal) = &ending.exit_signal {
-            let core = if ending.core_dumped == Some(true) { " (core dumped)" } else { "" };
-            write!(f, "{joint}was killed by signal {}{core}", Escaped(signal.as_bytes()))?;
-        }
-        if let Some(by) = self.cut_short_by() {
-            write!(f, ", but reading was stopped ({by}) before its output ended")?;
+        if self.was_abandoned_unasked() {
+            let by = self.cut_short_by().map_or(String::new(), |by| format!(" ({by})"));
+            write!(f, ", but reading was stopped{by} before its output ended")?;
         }
         if let Some(error) = &self.transport_error {
             write!(f, "; {error}")?;
         }
-        if self.may_be_running() {
-            f.write_str("; its outcome is unknown and it may still be running")?;
+        match (self.may_be_running(), ending.was_seen()) {
+            (true, false) => f.write_str("; its outcome is unknown and it may still be running"),
+            (true, true) => f.write_str("; something that it started may still be running"),
+            (false, _) => Ok(()),
         }
-        Ok(())
     }
 }

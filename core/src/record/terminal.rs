@@ -121,7 +121,7 @@ impl fmt::Display for TerminalRecord {
 }
 
 fn no_stream() -> Value {
-    json!({"encoding": "base64", "data": "", "truncated": false, "bytes_seen": 0, "end": StreamEnd::NotOpened})
+    json!({"encoding": "base64", "data": "", "truncated": false, "bytes_seen": 0, "end": StreamEnd::Eof})
 }
 
 impl View<'_> {

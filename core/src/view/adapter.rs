@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::frames::{Frame, FrameError, Framer, Framing, text};
-use crate::{Escaped, Kind, Record, StreamEnd, StreamError};
+use crate::{Escaped, Record, StreamEnd, StreamError};
 
 /// Parses stdout, but only if the record shows that it is the command's whole answer.
 ///
@@ -26,7 +26,7 @@ pub struct Adapter {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Cause {
-    /// The command did not simply exit, or the transport failed.
+    /// The command did not simply exit, the transport failed, or reading was stopped.
     #[error("its output is not an answer")]
     Ending,
     /// It exited with a status that the adapter was not told to accept.
@@ -191,10 +191,11 @@ impl Adapter {
     }
 
     fn check_ending(&self, record: &Record) -> Result<(), Cause> {
-        match (&record.termination.kind, record.termination.exit_status, &record.transport_error) {
-            (Kind::Exit, Some(status), None) if self.statuses.contains(&status) => Ok(()),
-            (Kind::Exit, Some(_), None) => Err(Cause::Status),
-            _ => Err(Cause::Ending),
+        match record.conclusive_status() {
+            Some(0) if !record.success() => Err(Cause::Ending),
+            Some(status) if self.statuses.contains(&status) => Ok(()),
+            Some(_) => Err(Cause::Status),
+            None => Err(Cause::Ending),
         }
     }
 }

@@ -78,6 +78,7 @@ impl View<'_> {
             "exit_signal",
             record.termination.exit_signal.as_ref().map(|name| name.chars().take(64).collect()),
         );
+        field("success", Some(record.success().to_string()));
         field("may_be_running", Some(record.may_be_running().to_string()));
         field("retry_safe", Some(record.retry_safe().to_string()));
         field("duration_ms", record.duration_ms.map(|it| it.to_string()));

@@ -115,6 +115,8 @@ fn strings(record: &mut Record) -> Vec<(&'static str, &mut String)> {
         .flat_map(|it| it.diagnostics.iter_mut().chain([&mut it.message]));
     (record.target.iter_mut().flat_map(of_target).map(|text| ("target", text)))
         .chain(record.env_names.iter_mut().flatten().map(|text| ("env_names", text)))
+        .chain(record.stdout.cut_reason.iter_mut().map(|text| ("stdout", text)))
+        .chain(record.stderr.cut_reason.iter_mut().map(|text| ("stderr", text)))
         .chain(record.notes.iter_mut().map(|text| ("notes", text)))
         .chain(ending.into_iter().flatten().map(|text| ("termination", text)))
         .chain(error.map(|text| ("transport_error", text)))

@@ -90,7 +90,9 @@ fn describe_stream(stream: &Stream) -> String {
         (false, _) => format!("{kept} bytes"),
         (true, cut_by) => {
             let (seen, cut_by) = (or_unknown(stream.bytes_seen), or_unknown(cut_by.as_ref()));
-            format!("truncated: kept {kept} of {seen} bytes (cut by: {cut_by})")
+            let reason = stream.cut_reason.as_ref().map(|it| format!("; {}", or_unknown(Some(it))));
+            let reason = reason.unwrap_or_default();
+            format!("truncated: kept {kept} of {seen} bytes (cut by: {cut_by}{reason})")
         }
     };
     match &stream.end {

@@ -8,11 +8,11 @@ use crate::{CutBy, Kind, StreamEnd};
 /// What a record amounts to. Whether output was lost is a [separate matter](View::lost_evidence).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Verdict {
-    /// The command exited with status 0, and the transport held.
+    /// It is a [success](crate::Record::success).
     Succeeded,
     /// It exited with another status, or a signal killed it.
     Failed,
-    /// It was stopped by a deadline or a cancel, and was seen to end.
+    /// It, or the reading of its output, was stopped by a deadline or a cancel. Its end was seen.
     Stopped,
     /// It ended, but SSH failed too, so its status alone does not tell the story.
     Interrupted,
@@ -40,13 +40,16 @@ impl View<'_> {
     pub fn verdict(&self) -> Verdict {
         let record = self.record;
         match record.termination.kind {
-            _ if record.cut_short_by().is_some() => Verdict::Stopped,
             _ if record.success() => Verdict::Succeeded,
             _ if record.retry_safe() => Verdict::NotStarted,
-            _ if record.may_be_running() || !record.termination.was_seen() => Verdict::Unknown,
+            _ if !record.termination.was_seen() => Verdict::Unknown,
+            _ if record.was_abandoned_unasked() => Verdict::Stopped,
+            Kind::Timeout | Kind::Cancelled if record.may_be_running() => Verdict::Unknown,
             Kind::Timeout | Kind::Cancelled => Verdict::Stopped,
             Kind::Exit if record.termination.exit_status != Some(0) => Verdict::Failed,
-            Kind::Signal => Verdict::Failed,
+            Kind::Exit | Kind::Signal if record.termination.exit_signal.is_some() => {
+                Verdict::Failed
+            }
             Kind::Exit | Kind::TransportError => Verdict::Interrupted,
             _ => Verdict::Unknown,
         }

@@ -105,7 +105,8 @@ fn only_a_whole_answer_is_parsed() {
         cause(Adapter::new().start_after("go"), printed(b"12", 0)),
         Cause::NoMarker(b"go".into())
     );
-    let abandoned = valid().send([Message::ExitStatus(0)]).wait(9000).record();
+    let lingering = Rig::started(|policy| policy.linger = Some(policy.grace));
+    let abandoned = lingering.send([out(b"12"), Message::ExitStatus(0)]).wait(9000).record();
     let cut = Rig::started(|policy| policy.limits[0] = Limit::new(1, 0))
         .send([out(b"12")])
         .send(exit(0))

@@ -49,11 +49,11 @@ fn endings_are_told_apart() {
         ),
         (
             running().send([ExitStatus(0), lost()]),
-            json!(["exit", 0, null, "confirmed", "lost", "lost", false, false]),
+            json!(["exit", 0, null, "confirmed", "lost", "lost", true, false]),
         ),
         (
             Rig::started(timeout(1000)).wait(1500).send(exit(0)),
-            json!(["timeout", 0, null, "confirmed", "eof", null, false, false]),
+            json!(["timeout", 0, null, "confirmed", "eof", null, true, false]),
         ),
         (
             fresh().send([Dispatched, Cancel(By::Caller)]).wait(9000),
@@ -90,8 +90,13 @@ fn success_needs_status_zero_first_and_a_whole_transport() {
         running().send([Message::Closed]),
         running().send([Message::ExitStatus(0), lost]),
         running().send([Message::Cancel(By::Caller)]).send(exit(0)),
+        running().send([Message::ExitStatus(0), Message::Cancel(By::Caller)]),
+        running().send([Message::ExitStatus(0)]).send(exit(1)),
+        running().send([Message::ExitStatus(0), killed("KILL"), Message::Closed]),
     ] {
-        assert!(rig.record().check().is_err());
+        let record = rig.record();
+        assert!(record.to_json().contains(r#""success":false"#), "{record}");
+        assert!(record.view().verdict() != view::Verdict::Succeeded && record.check().is_err());
     }
 }
 

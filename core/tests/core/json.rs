@@ -52,6 +52,7 @@ fn version_one_is_written_like_this() {
             {"seq": 2, "stream": "stdout", "offset": 0, "length": 3},
             {"seq": 3, "stream": "stderr", "offset": 97, "length": 3},
         ],
+        "success": true,
         "termination": {"kind": "exit", "exit_status": 0, "exit_signal": null,
                         "core_dumped": null, "signal_message": null},
         "timed_out": false, "cancelled": false, "intervention": null, "transport_error": null,
@@ -113,6 +114,16 @@ fn unknown_fields_are_ignored_and_unknown_names_kept() {
 }
 
 #[test]
+fn a_claim_of_success_counts_only_with_the_facts_behind_it() {
+    for end in ["abandoned", "lost", "paused"] {
+        let record = load(&edited(full(), "/stderr/end", json!(end))).unwrap();
+        assert!(!record.success() && record.to_json().contains(r#""success":false"#), "{end}");
+    }
+    assert!(!load(&edited(full(), "/success", json!(false))).unwrap().success());
+    assert_eq!(load(&edited(full(), "/success", Value::Null)).unwrap().success, Some(true));
+}
+
+#[test]
 fn bad_records_are_refused_by_cause() {
     for (pointer, value, cause) in [
         ("/version", json!(2), "version 2"),
@@ -125,6 +136,7 @@ fn bad_records_are_refused_by_cause() {
         ("/stderr/tail/offset", json!(u64::MAX), "the tail"),
         ("/termination/exit_status", Value::Null, "no exit_status"),
         ("/termination/exit_status", json!(-1), "-1"),
+        ("/termination/exit_status", json!(1), "claims success"),
         ("/dispatch", json!("not_sent"), "never started"),
         ("/retry_safe", json!(true), "retry_safe"),
     ] {

@@ -48,6 +48,9 @@ fn message() -> impl Strategy<Value = Message<'static>> {
         Message::Cancel(By::Caller),
         Message::Cancel(By::Deadline),
         Message::Cancel(By::Cleanup),
+        Message::Reach(Reach::Group),
+        Message::Reach(Reach::WatchedGroup),
+        Message::GroupEnded,
         Message::Tick,
     ])
 }
@@ -101,7 +104,9 @@ proptest! {
         messages in vec((message(), 0..4000u64), 0..25),
         mut policy in policy(),
         (timeout, grace, cleanup, stop) in (0..40_000u64, 0..6000u64, any::<bool>(), any::<bool>()),
+        linger in prop::option::of(0..6000u64),
     ) {
+        policy.linger = linger.map(Duration::from_millis);
         policy.timeout = Some(Duration::from_millis(timeout));
         policy.grace = Duration::from_millis(grace);
         (policy.cleanup, policy.limits[0].stop) = (cleanup, stop);
@@ -115,6 +120,10 @@ proptest! {
         prop_assert_eq!(first, Some(rig.orders.len() - 1));
         let record = rig.record();
         prop_assert!(record.duration_ms.unwrap() <= timeout + grace + 1000);
+        for stream in [&record.stdout, &record.stderr] {
+            let was_left = linger.is_some() && stream.end_chosen;
+            prop_assert!(!record.success() || stream.end == Some(StreamEnd::Eof) || was_left);
+        }
         prop_assert!(!(record.retry_safe() && (record.may_be_running() || record.success())));
         prop_assert_eq!(Record::from_json(record.to_json().as_bytes()).unwrap(), record);
     }

@@ -53,6 +53,10 @@ impl Rig {
         self.recorder.capture().is_done()
     }
 
+    pub fn is_held_open(&self) -> bool {
+        self.recorder.capture().held_open().is_some()
+    }
+
     pub fn record(self) -> Record {
         assert!(self.is_done(), "the capture has not ended");
         self.recorder.finish(Request::default(), None)

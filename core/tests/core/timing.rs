@@ -1,5 +1,7 @@
 //! Deadlines, escalation and draining.
 
+use std::time::Duration;
+
 use crate::rig::Action::{Close, Terminate};
 use crate::rig::*;
 
@@ -30,7 +32,8 @@ fn stopping_is_term_grace_kill_drain_close() {
 
 #[test]
 fn output_during_the_grace_period_is_kept() {
-    let rig = Rig::started(timeout(1000)).wait(2000).send([err(b"bye"), killed("TERM")]);
+    let rig = Rig::started(timeout(1000)).send([Message::Reach(Reach::Group)]);
+    let rig = rig.wait(2000).send([err(b"bye"), killed("TERM")]);
     let record = rig.send([Message::Closed]).record();
     assert_eq!(record.stderr.text().unwrap(), "bye");
     assert_eq!(record.to_string(), "timed out, then was killed by signal TERM");
@@ -61,28 +64,88 @@ fn ended_streams_still_wait_for_the_status() {
     assert!(rig.send([Message::ExitStatus(0)]).record().success());
 }
 
+fn linger(ms: u64) -> impl FnOnce(&mut Policy) {
+    move |policy| policy.linger = Some(Duration::from_millis(ms))
+}
+
 #[test]
-fn a_background_child_gets_one_grace_of_silence_six_in_all_or_the_deadline() {
-    assert_eq!(exited(|_| {}).wait(60_000).orders, [(5000, Close), (5000, Terminate)]);
-    assert_eq!(chatter(exited(|_| {})).orders, [(30_000, Close), (30_000, Terminate)]);
-    let record = chatter(exited(timeout(7000))).record();
-    assert_eq!((record.duration_ms, record.timed_out), (Some(7000), Some(false)));
-    assert!(record.success());
+fn by_default_the_streams_are_read_to_their_end_and_nothing_is_signalled() {
+    let rig = exited(|policy| policy.cleanup = true).wait(4999);
+    assert!(!rig.is_held_open());
+    let rig = rig.wait(1);
+    assert!(rig.is_held_open());
+    let rig = rig.wait(86_400_000).send([out(b"late"), Message::Closed]);
+    assert_eq!(rig.orders, [(86_405_000, Terminate)]);
+    let record = rig.record();
+    assert!(record.success() && !record.may_be_running());
+    assert_eq!(record.stdout.text().unwrap(), "late");
+}
+
+#[test]
+fn a_slow_link_is_not_said_to_be_a_background_child() {
+    let rig = exited(|_| {}).send([Message::Held(Hold::Link)]).wait(600_000);
+    assert!(!rig.is_held_open());
+    assert!(rig.send([Message::Held(Hold::None)]).is_held_open());
+}
+
+#[test]
+fn linger_ends_reading_after_silence_alone() {
+    let rig = chatter(exited(linger(3000))).wait(60_000);
+    assert_eq!(rig.orders, [(103_000, Close), (103_000, Terminate)]);
+    let record = rig.record();
+    assert!(record.success() && record.may_be_running() && record.stdout.end_chosen);
     assert_eq!(record.stdout.end, Some(StreamEnd::Abandoned));
 }
 
 #[test]
-fn held_output_is_not_a_background_child() {
-    let consumer = exited(|_| {}).send([Message::Held(Hold::Consumer)]).wait(60_000);
-    assert_eq!(consumer.orders[0], (30_000, Close));
+fn a_deadline_that_ends_the_reading_is_no_success() {
+    for silence in [None, Some(Duration::from_secs(3))] {
+        let both = |policy: &mut Policy| {
+            (policy.timeout, policy.linger) = (Some(Duration::from_secs(7)), silence)
+        };
+        let record = chatter(exited(both)).record();
+        assert_eq!((record.duration_ms, record.timed_out), (Some(7000), Some(true)));
+        assert!(!record.success() && record.may_be_running());
+    }
+}
 
-    let link = exited(|_| {}).send([Message::Held(Hold::Link)]).wait(600_000);
-    assert_eq!(link.send([out(b"late"), Message::Closed]).record().stdout.text().unwrap(), "late");
+#[test]
+fn held_output_is_no_silence() {
+    for hold in [Hold::Consumer, Hold::Link] {
+        let rig = exited(linger(1000)).send([Message::Held(hold)]).wait(600_000);
+        let record = rig.send([out(b"late"), Message::Closed]).record();
+        assert_eq!(record.stdout.text().unwrap(), "late");
+    }
+}
+
+#[test]
+fn a_signal_shows_that_all_has_stopped_only_if_it_reached_all() {
+    let ends = || [killed("TERM"), Message::Closed];
+    let stopped = |reach| Rig::started(timeout(0)).send([Message::Reach(reach)]);
+    assert!(!stopped(Reach::Group).send(ends()).record().may_be_running());
+    for reach in [Reach::Unknown, Reach::Shell, Reach::WatchedGroup] {
+        assert!(stopped(reach).send(ends()).wait(9000).record().may_be_running(), "{reach:?}");
+    }
+    // The close only answers ours.
+    let held = stopped(Reach::Group).send([killed("TERM")]).wait(5600).send([Message::Closed]);
+    assert!(held.record().may_be_running());
+
+    let watched = || {
+        Rig::started(|_| {})
+            .send([Message::Reach(Reach::WatchedGroup), Message::Cancel(By::Caller)])
+    };
+    let rig = watched().send(ends()).wait(100).send([Message::GroupKill, Message::GroupEnded]);
+    assert_eq!(rig.orders, [(0, TERM), (100, Terminate)]);
+    assert!(!rig.record().may_be_running());
+    let rig = watched().send(ends()).wait(9000);
+    assert_eq!(rig.orders, [(0, TERM), (5000, KILL), (5500, Terminate)]);
+    assert!(!rig.record().intervention.unwrap().group_kill);
 }
 
 #[test]
 fn clean_up_stops_the_group_and_the_streams_stay_abandoned() {
-    let rig = exited(|policy| policy.cleanup = true).wait(5001).send([Message::Closed]);
+    let clean = |policy: &mut Policy| (policy.cleanup, policy.linger) = (true, Some(policy.grace));
+    let rig = exited(clean).wait(5001).send([Message::Closed]);
     assert_eq!(rig.orders, [(5000, TERM), (5001, Terminate)]);
     let record = rig.record();
     assert!(record.success());
@@ -110,14 +173,15 @@ fn hurrying_cuts_the_grace_period_short_and_nothing_else() {
 fn output_from_before_the_exit_gets_a_grace_period_past_the_deadline_and_then_is_owned_up_to() {
     let held = || exited(timeout(1000)).send([Message::Held(Hold::Link)]).wait(5999);
     assert!(held().send([out(b"late"), Message::Closed]).record().check().is_ok());
-    assert!(held().send([Message::Held(Hold::None)]).record().check().is_ok());
+    assert!(!held().send([Message::Held(Hold::None)]).record().success());
 
     let record = held().wait(1).record();
     assert_eq!((&record.termination.kind, record.timed_out), (&Kind::Exit, Some(true)));
     let error = record.check().unwrap_err().to_string();
     assert_eq!(
         error,
-        "the command exited with status 0, but reading was stopped (deadline) before its output ended"
+        "the command exited with status 0, but reading was stopped (deadline) before its output ended; \
+         something that it started may still be running"
     );
     assert!(held().send([Message::Cancel(By::Interrupt)]).record().check().is_err());
 }

@@ -1,98 +1,14 @@
-//! The caller's side of a call, and the mailbox that it shares with the owner.
+//! The caller's side of a call.
 
-use std::io;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use verbatim_core::{By, Dimensions, Record, Ring};
+use verbatim_core::{By, Dimensions, Record, Ring, Termination};
 
+use super::input::{Input, Source};
 use super::live::{Live, LiveQueue};
-use crate::wakers::Wakers;
-
-/// How much input may wait for the owner.
-const INPUT_BACKLOG: usize = 256 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
-    /// Piped, and the writer has not been taken.
-    Untaken,
-    Open,
-    Closed,
-    Failed,
-}
-
-pub(super) struct Mailbox {
-    pub cancel: Option<By>,
-    pub hurry: bool,
-    pub resize: Option<Dimensions>,
-    pub started: bool,
-    pub seen: [u64; 2],
-    pub recent: [Ring; 2],
-    pub input: Vec<u8>,
-    pub source: Source,
-    /// `None` for a call that only wants its record.
-    pub live: Option<LiveQueue>,
-    pub record: Option<Record>,
-    pub owner: Wakers,
-    pub readers: Wakers,
-    pub writers: Wakers,
-    pub waiters: Wakers,
-    /// They wait for the start alone.
-    pub starters: Wakers,
-}
-
-/// Leaves out the input, which may be secret.
-impl std::fmt::Debug for Mailbox {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Mailbox").field("finished", &self.record.is_some()).finish_non_exhaustive()
-    }
-}
-
-impl Mailbox {
-    pub fn new(piped: bool, live: Option<LiveQueue>) -> Self {
-        Self {
-            cancel: None,
-            hurry: false,
-            resize: None,
-            started: false,
-            seen: [0; 2],
-            recent: Default::default(),
-            input: Vec::new(),
-            source: if piped { Source::Untaken } else { Source::Closed },
-            live,
-            record: None,
-            owner: Wakers::default(),
-            readers: Wakers::default(),
-            writers: Wakers::default(),
-            waiters: Wakers::default(),
-            starters: Wakers::default(),
-        }
-    }
-
-    fn cancel(&mut self, by: By) {
-        self.cancel.get_or_insert(by);
-        self.owner.wake();
-    }
-
-    /// Changes the live queue, and wakes the owner if that lets the call go on.
-    fn with_live<T>(&mut self, change: impl FnOnce(&mut LiveQueue) -> T) -> Option<T> {
-        let live = self.live.as_mut()?;
-        let was_held_up = live.holds_up_the_call();
-        let result = change(live);
-        if was_held_up && !live.holds_up_the_call() {
-            self.owner.wake();
-        }
-        Some(result)
-    }
-
-    fn end_input(&mut self, from: Source, to: Source) {
-        if self.source == from {
-            self.source = to;
-            self.owner.wake();
-        }
-    }
-}
+use super::mailbox::Mailbox;
 
 /// A call in progress. Clones refer to the same call, and dropping them does nothing to it.
 #[derive(Clone, Debug)]
@@ -126,7 +42,8 @@ impl Handle {
     /// What has arrived so far.
     pub fn progress(&self) -> Progress {
         let mailbox = self.mailbox.lock();
-        Progress { bytes_seen: mailbox.seen, recent: mailbox.recent.clone().map(Ring::into_vec) }
+        let (recent, held_open) = (mailbox.recent.clone(), mailbox.held_open.clone());
+        Progress { bytes_seen: mailbox.seen, recent: recent.map(Ring::into_vec), held_open }
     }
 
     /// Whether the command starts, once that is known.
@@ -144,40 +61,74 @@ impl Handle {
         self.mailbox.lock().record.is_some()
     }
 
-    /// Says whether anyone is reading events. Without a reader, a call whose caller is blocked on
-    /// it skips events rather than wait for ever.
-    pub fn subscribe(&self, subscribed: bool) {
-        self.mailbox.lock().with_live(|live| live.subscribed = subscribed);
-    }
-
-    /// The next live event, or `None` after the last.
-    pub fn poll_event(&self, cx: &mut Context<'_>) -> Poll<Option<Live>> {
-        let mut mailbox = self.mailbox.lock();
-        match mailbox.with_live(LiveQueue::pop).flatten() {
-            None if mailbox.record.is_none() => mailbox.readers.park(cx),
-            event => Poll::Ready(event),
-        }
+    /// A reader of the live events that have not been read yet.
+    pub fn reader(&self) -> Reader {
+        self.mailbox.lock().with_live(LiveQueue::add_reader);
+        Reader(self.mailbox.clone())
     }
 
     /// The writer of a piped stdin, the first time that it is asked for.
     pub fn take_input(&self) -> Option<Input> {
-        let mut mailbox = self.mailbox.lock();
-        let untaken = mailbox.source == Source::Untaken;
-        untaken.then(|| {
-            mailbox.source = Source::Open;
-            Input(self.mailbox.clone())
+        Input::take(self.mailbox.clone())
+    }
+
+    /// How the command ended, once a process that it left behind has held its streams open for a
+    /// grace period. `None` if the record comes first.
+    pub fn poll_held_open(&self, cx: &mut Context<'_>) -> Poll<Option<Termination>> {
+        self.poll_outcome(cx, |it| {
+            (it.held_open.is_some() || it.record.is_some()).then(|| it.held_open.clone())
         })
     }
 
     /// The record. A piped stdin whose writer was never taken is closed.
     pub fn poll_record(&self, cx: &mut Context<'_>) -> Poll<Record> {
+        self.poll_outcome(cx, |mailbox| mailbox.record.clone())
+    }
+
+    pub(crate) fn poll_finished(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.poll_outcome(cx, |mailbox| mailbox.record.as_ref().map(drop))
+    }
+
+    fn poll_outcome<T>(&self, cx: &Context<'_>, of: impl FnOnce(&Mailbox) -> Option<T>) -> Poll<T> {
         let mut mailbox = self.mailbox.lock();
-        mailbox.end_input(Source::Untaken, Source::Closed);
-        mailbox.with_live(|live| live.caller_waits = true);
-        match &mailbox.record {
-            Some(record) => Poll::Ready(record.clone()),
-            None => mailbox.waiters.park(cx),
+        if let Some(outcome) = of(&mailbox) {
+            return Poll::Ready(outcome);
         }
+        mailbox.advance_input(Source::Untaken, Source::Closed);
+        mailbox.caller_blocks();
+        mailbox.waiters.park(cx)
+    }
+
+    /// Has closing the client wait for the call, rather than cancel it.
+    pub(crate) fn leave_to_finish(&self) {
+        self.mailbox.lock().is_left_to_finish = true;
+    }
+}
+
+/// Reads a call's live events. While any reader lives, the call waits for it rather than skip an
+/// event. Once the last has been dropped, output past the first MiB that is unread is skipped.
+#[derive(Debug)]
+pub struct Reader(Arc<Mutex<Mailbox>>);
+
+impl Reader {
+    /// The next live event, or `None` after the last.
+    pub fn poll_next(&self, cx: &mut Context<'_>) -> Poll<Option<Live>> {
+        let mut mailbox = self.0.lock();
+        // Whoever is still blocked on the call will say so again, and those who gave up will not.
+        if mailbox.live.as_ref().is_some_and(LiveQueue::may_overflow) {
+            mailbox.waiters.wake();
+            mailbox.writers.wake();
+        }
+        match mailbox.with_live(LiveQueue::pop).flatten() {
+            None if mailbox.record.is_none() => mailbox.readers.park(cx),
+            event => Poll::Ready(event),
+        }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.0.lock().with_live(LiveQueue::remove_reader);
     }
 }
 
@@ -189,6 +140,9 @@ pub struct Progress {
     pub bytes_seen: [u64; 2],
     /// The latest of them, as many as the command asked for.
     pub recent: [Vec<u8>; 2],
+    /// How the command ended, if a process that it left behind has held its streams open for a grace
+    /// period since.
+    pub held_open: Option<Termination>,
 }
 
 /// Cancels one call, from anywhere. It does not keep the call's record alive.
@@ -215,44 +169,8 @@ impl Canceller {
     pub(crate) fn is_stale(&self) -> bool {
         self.0.strong_count() == 0
     }
-}
 
-/// The writer of a call's stdin. Dropping it unclosed counts as a failure of the source, which
-/// cancels the call: half of the input never looks like all of it.
-#[derive(Debug)]
-pub struct Input(Arc<Mutex<Mailbox>>);
-
-impl Input {
-    /// Queues some of `bytes`. Fails with `BrokenPipe` once the call has ended or stdin is closed.
-    pub fn poll_write(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let mut mailbox = self.0.lock();
-        if mailbox.record.is_some() || mailbox.source != Source::Open {
-            return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
-        }
-        let count = bytes.len().min(INPUT_BACKLOG - mailbox.input.len());
-        let blocked = count == 0 && !bytes.is_empty();
-        mailbox.with_live(|live| live.caller_waits |= blocked);
-        if blocked {
-            return mailbox.writers.park(cx);
-        }
-        mailbox.input.extend_from_slice(&bytes[..count]);
-        mailbox.owner.wake();
-        Poll::Ready(Ok(count))
-    }
-
-    /// Sends the end of the input, after what is queued.
-    pub fn close(&self) {
-        self.0.lock().end_input(Source::Open, Source::Closed);
-    }
-
-    /// Reports that the source failed.
-    pub fn fail(&self) {
-        self.0.lock().end_input(Source::Open, Source::Failed);
-    }
-}
-
-impl Drop for Input {
-    fn drop(&mut self) {
-        self.fail();
+    pub(crate) fn is_left_to_finish(&self) -> bool {
+        self.0.upgrade().is_some_and(|mailbox| mailbox.lock().is_left_to_finish)
     }
 }

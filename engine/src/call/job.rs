@@ -11,13 +11,15 @@ use verbatim_core::{
     TransportError,
 };
 
-use super::handle::{Handle, Mailbox, Source};
+use super::handle::Handle;
+use super::input::Source;
 use super::live::{Live, LiveQueue};
+use super::mailbox::Mailbox;
 use super::stamp;
 use crate::budget::Budget;
 use crate::command::Command;
 use crate::runtime::Runtime;
-use crate::store::{Place, Store};
+use crate::store::{Packer, Place, Store};
 use crate::wakers::Wakers;
 
 /// The most that a command's two pipes can hold when it exits.
@@ -49,6 +51,8 @@ pub(crate) struct Job {
     budget: Budget,
     began: Instant,
     has_subscriber: bool,
+    /// When the reader of live events will count as stalled.
+    stall_at: Option<Instant>,
     seq: u64,
     seen: u64,
     /// Output up to this count may date from before the exit, so it is read however slowly it is
@@ -79,11 +83,12 @@ impl Job {
     pub fn new(
         runtime: Arc<dyn Runtime>,
         budgets: &[Budget; 2],
+        packer: &Arc<Packer>,
         mut command: Command,
         target: Target,
         live: bool,
     ) -> (Self, Handle) {
-        let (began, request) = (Instant::now(), stamp::begin(&command));
+        let (began, request) = (runtime.now(), stamp::begin(&command));
         let id = request.id.as_deref().unwrap_or_default();
         let budget = budgets[StreamName::Stdout].clone();
         let live = live && command.has_events;
@@ -91,7 +96,8 @@ impl Job {
         let mailbox = Arc::new(Mutex::new(Mailbox::new(command.piped, queue)));
         let handle = Handle { mailbox: mailbox.clone(), id: id.into() };
         let stores = StreamName::BOTH.map(|stream| {
-            let place = Place { dir: command.spool_dir.clone(), name: format!("{id}.{stream}") };
+            let (dir, name) = (command.spool_dir.clone(), format!("{id}.{stream}"));
+            let place = Place { dir, name, packer: packer.clone() };
             Store::new(command.policy.limits[stream], &budgets[stream], place)
         });
         let capture = Capture::new(command.policy.clone());
@@ -106,6 +112,7 @@ impl Job {
             budget,
             began,
             has_subscriber: live,
+            stall_at: None,
             seq: 0,
             seen: 0,
             backlog_end: 0,
@@ -141,8 +148,13 @@ impl Job {
         self.recording().capture.is_stopping()
     }
 
+    pub fn now(&self) -> Instant {
+        self.runtime.now()
+    }
+
     pub fn wake_at(&self) -> Option<Instant> {
-        self.began.checked_add(self.recording().capture.wake_at()?)
+        let due = self.recording().capture.wake_at().and_then(|due| self.began.checked_add(due));
+        due.into_iter().chain(self.stall_at).min()
     }
 
     /// Passes an observation to the core, and carries out or queues what it asks for.
@@ -155,7 +167,7 @@ impl Job {
             mailbox.live.iter_mut().for_each(|live| live.push(Live::Started));
             mailbox.starters.wake();
         }
-        capture.handle(self.began.elapsed(), message, |action| match action {
+        capture.handle(self.runtime.now() - self.began, message, |action| match action {
             Action::Seq { seq, .. } => self.seq = seq,
             Action::Append { stream, offset, bytes } => {
                 self.seen += bytes.len() as u64;
@@ -198,15 +210,22 @@ impl Job {
     }
 
     /// Whether a subscriber or the disk is behind, so that no more output should be asked for.
-    pub fn is_paused(&self, cx: &Context<'_>) -> bool {
-        let lagging = || {
+    pub fn is_paused(&mut self, cx: &Context<'_>) -> bool {
+        self.stall_at = None;
+        if self.seen < self.backlog_end {
+            return false;
+        }
+        let mut is_lagging = false;
+        if self.has_subscriber {
             let mut mailbox = self.mailbox.lock();
             mailbox.owner.add(cx.waker());
-            mailbox.live.as_ref().is_some_and(LiveQueue::holds_up_the_call)
-        };
-        self.seen >= self.backlog_end
-            && (self.recording().stores.iter().any(|store| store.is_behind(cx))
-                || self.has_subscriber && lagging())
+            let is_blocked = mailbox.caller_is_blocked();
+            if let Some(live) = &mut mailbox.live {
+                self.stall_at = live.watch_reader(self.runtime.now(), is_blocked);
+                is_lagging = live.holds_up_the_call();
+            }
+        }
+        is_lagging || self.recording().stores.iter().any(|store| store.is_behind(cx))
     }
 
     pub fn doorbell(&self) -> Doorbell {
@@ -224,8 +243,8 @@ impl Job {
     }
 
     /// Takes the caller's requests and the time. Owners call it once a poll, after reading;
-    /// `paused` says that they left output unread.
-    pub fn attend(&mut self, cx: &Context<'_>, paused: bool) {
+    /// `may_have_more` says that a silence may not be the command's.
+    pub fn attend(&mut self, cx: &Context<'_>, may_have_more: bool) {
         let mut mailbox = self.mailbox.lock();
         mailbox.owner.add(cx.waker());
         if mailbox.live.as_ref().is_some_and(|live| !live.is_empty()) {
@@ -233,7 +252,7 @@ impl Job {
         }
         let (cancel, source, hurry) = (mailbox.cancel.clone(), mailbox.source, mailbox.hurry);
         drop(mailbox);
-        self.tell(Message::Held(match (self.has_backlog(), paused) {
+        self.tell(Message::Held(match (self.has_backlog(), may_have_more) {
             (true, _) => Hold::Link,
             (false, true) => Hold::Consumer,
             (false, false) => Hold::None,
@@ -245,6 +264,12 @@ impl Job {
         }
         if hurry {
             self.tell(Message::Hurry);
+        }
+        if let Some(ending) = self.recording().capture.held_open() {
+            let mut mailbox = self.mailbox.lock();
+            if mailbox.held_open.replace(ending.clone()).is_none() {
+                mailbox.waiters.wake();
+            }
         }
     }
 

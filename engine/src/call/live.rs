@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use verbatim_core::StreamName;
 
+use super::overflow::Overflow;
 use crate::budget::Lease;
 
 /// How much may wait for a subscriber before it counts as lagging.
@@ -12,6 +14,9 @@ const BACKLOG: usize = 1 << 20;
 
 /// Waiting output of one event is joined into pieces of up to this size.
 const PIECE: usize = 256 << 10;
+
+/// How long a reader may take nothing, while its call is waited for, before output is set aside.
+const STALL: Duration = Duration::from_secs(1);
 
 /// Something that a running call has just observed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +35,7 @@ pub enum Live {
         /// The bytes.
         bytes: Vec<u8>,
     },
-    /// Output was not passed on, because the subscriber lagged. The record is unaffected.
+    /// Output was not passed on, because there was no reader or it had asked to skip. The record is unaffected.
     Missed {
         /// Its stream.
         stream: StreamName,
@@ -42,60 +47,118 @@ pub enum Live {
 /// What happens when the reader of a call's live events is 1 MiB behind. Other calls go on either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lag {
-    /// The call is slowed, and the reader gets every byte.
+    /// The call is slowed, and the reader gets every byte. A reader that takes nothing for a second
+    /// while the caller waits for the record or for stdin may be that caller, so up to 1 GiB is then
+    /// set aside for it in a temporary file.
     Wait,
+    /// As `Wait`, but nothing is set aside. The reader needs a thread or a task of its own.
+    Block,
     /// The call goes on, and the reader is told what it [missed](Live::Missed).
     Skip,
 }
 
 #[derive(Debug)]
+enum Entry {
+    Event(Live),
+    /// So many events are next in the overflow.
+    SetAside(u64),
+}
+
+#[derive(Debug)]
 pub(super) struct LiveQueue {
-    events: VecDeque<Live>,
+    entries: VecDeque<Entry>,
     missed: [Option<Range<u64>>; 2],
     size: usize,
     memory: Lease,
     lag: Lag,
-    /// Someone has asked for events, and is expected to keep reading them.
-    pub subscribed: bool,
-    /// The caller is blocked on the call. Waiting for it to read would never end.
-    pub caller_waits: bool,
+    readers: usize,
+    /// Events are kept for a first reader, until it comes or the caller blocks without one.
+    expects_reader: bool,
+    stalled_since: Option<Instant>,
+    is_overflowing: bool,
+    overflow: Overflow,
 }
 
 fn size_of_event(event: &Live) -> usize {
-    size_of::<Live>() + if let Live::Output { bytes, .. } = event { bytes.len() } else { 0 }
+    size_of::<Entry>() + if let Live::Output { bytes, .. } = event { bytes.len() } else { 0 }
 }
 
 impl LiveQueue {
     pub fn new(lag: Lag, memory: Lease) -> Self {
-        let (events, missed) = Default::default();
-        Self { events, missed, size: 0, memory, lag, subscribed: false, caller_waits: false }
+        Self {
+            entries: VecDeque::new(),
+            missed: [None, None],
+            size: 0,
+            memory,
+            lag,
+            readers: 0,
+            expects_reader: true,
+            stalled_since: None,
+            is_overflowing: false,
+            overflow: Overflow::default(),
+        }
+    }
+
+    pub fn add_reader(&mut self) {
+        (self.readers, self.expects_reader) = (self.readers + 1, false);
+    }
+
+    pub fn remove_reader(&mut self) {
+        self.readers -= 1;
+    }
+
+    pub fn expect_no_reader(&mut self) {
+        self.expects_reader = false;
     }
 
     fn skips(&self) -> bool {
-        self.lag == Lag::Skip || (self.caller_waits && !self.subscribed)
+        self.lag == Lag::Skip || (self.readers == 0 && !self.expects_reader)
+    }
+
+    fn is_full(&self) -> bool {
+        self.size as u64 + self.overflow.unread() >= BACKLOG as u64
     }
 
     pub fn holds_up_the_call(&self) -> bool {
-        self.size >= BACKLOG && !self.skips()
+        self.is_full() && !self.skips() && !self.is_overflowing
+    }
+
+    /// Whether it matters that the caller is blocked on the call.
+    pub fn may_overflow(&self) -> bool {
+        self.lag == Lag::Wait && self.holds_up_the_call() && self.overflow.has_room()
+    }
+
+    /// Starts to set output aside if the reader has stalled, or returns when it will have.
+    pub fn watch_reader(&mut self, now: Instant, caller_is_blocked: bool) -> Option<Instant> {
+        if !(caller_is_blocked && self.may_overflow()) {
+            self.stalled_since = None;
+            return None;
+        }
+        let due = *self.stalled_since.get_or_insert(now) + STALL;
+        self.is_overflowing = now >= due;
+        (!self.is_overflowing).then_some(due)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.events.is_empty()
+        self.entries.is_empty()
     }
 
     pub fn push(&mut self, event: Live) {
         self.resize(self.size + size_of_event(&event));
-        self.events.push_back(event);
+        self.entries.push_back(Entry::Event(event));
     }
 
     pub fn push_output(&mut self, seq: u64, stream: StreamName, offset: u64, bytes: &[u8]) {
-        if self.size >= BACKLOG && self.skips() {
+        if self.is_full() && self.skips() {
             self.missed[stream].get_or_insert(offset..offset).end = offset + bytes.len() as u64;
             return;
         }
         self.own_up();
-        match self.events.back_mut() {
-            Some(Live::Output { seq: newest, bytes: piece, .. })
+        self.is_overflowing = self.is_overflowing && self.overflow.push(seq, stream, offset, bytes);
+        match self.entries.back_mut() {
+            Some(Entry::SetAside(count)) if self.is_overflowing => *count += 1,
+            _ if self.is_overflowing => self.entries.push_back(Entry::SetAside(1)),
+            Some(Entry::Event(Live::Output { seq: newest, bytes: piece, .. }))
                 if *newest == seq && piece.len() + bytes.len() <= PIECE =>
             {
                 piece.extend_from_slice(bytes);
@@ -106,12 +169,23 @@ impl LiveQueue {
     }
 
     pub fn pop(&mut self) -> Option<Live> {
-        if self.events.is_empty() {
+        (self.stalled_since, self.is_overflowing) = (None, false);
+        if self.entries.is_empty() {
             self.own_up();
         }
-        let event = self.events.pop_front()?;
-        self.resize(self.size - size_of_event(&event));
-        Some(event)
+        Some(match self.entries.pop_front()? {
+            Entry::Event(event) => {
+                self.resize(self.size - size_of_event(&event));
+                event
+            }
+            Entry::SetAside(count) => {
+                if count > 1 {
+                    self.entries.push_front(Entry::SetAside(count - 1));
+                }
+                let (seq, stream, offset, bytes) = self.overflow.pop();
+                Live::Output { seq, stream, offset, bytes }
+            }
+        })
     }
 
     /// Queues a notice of whatever has been skipped.

@@ -97,30 +97,68 @@ pub(super) async fn route(
     Ok(route)
 }
 
+/// A question for `ssh -G`.
+#[derive(Debug)]
+pub(super) struct Query {
+    pub destination: Destination,
+    options: Vec<String>,
+}
+
+impl Query {
+    fn command(&self, file: Option<&Path>) -> Command {
+        let Self { destination, options } = self;
+        let mut command = Command::argv(["ssh", "-G", "-T"]);
+        let flags = [
+            ("-l", destination.user.clone()),
+            ("-p", destination.port.map(|it| it.to_string())),
+            ("-J", destination.jump.clone()),
+        ];
+        flags
+            .iter()
+            .filter_map(|(flag, value)| Some([*flag, value.as_deref()?]))
+            .for_each(|flag| _ = command.args(flag));
+        file.iter().for_each(|path| _ = command.arg("-F").arg(path));
+        options.iter().for_each(|option| _ = command.args(["-o", option]));
+        destination.identities.iter().for_each(|path| _ = command.arg("-i").arg(path));
+        command
+            .args(["--", &destination.name])
+            .timeout(TIME_LIMIT)
+            .limit(StreamName::Stdout, Limit::new(OUTPUT_LIMIT, 0).then_stop());
+        // A `Match exec` may start something that is meant to stay, such as a tunnel.
+        command.linger(Duration::from_millis(200)).cleanup(false);
+        command
+    }
+}
+
+/// Whether the configuration sets `ServerAliveInterval 0`. `ssh -G` prints that by default too, so it
+/// is asked again, with a last line that sets another interval if nothing has set one.
+pub(super) async fn turns_off_keepalives(shared: Arc<Shared>, query: Arc<Query>) -> bool {
+    let is_zero = |values: Values| values.text("serveraliveinterval") == Some("0");
+    if is_zero(Values::parse(query.options.iter().map(String::as_str))) {
+        return true;
+    }
+    let file = shared.options.ssh_config.clone();
+    let text = shared.runtime.unblock(move || {
+        let system = if file.is_none() { "Include /etc/ssh/ssh_config" } else { "" };
+        let own = std::fs::read(file.unwrap_or_else(|| LocalUser::get().home.join(".ssh/config")));
+        let last = format!("\nHost *\n{system}\nHost *\nServerAliveInterval 1\n");
+        [own.unwrap_or_default(), last.into()].concat()
+    });
+    let mut command = query.command(Some(Path::new("/dev/stdin")));
+    command.input(text.await);
+    let Ok(helper) = Helper::start(&shared, command, None) else { return false };
+    is_zero(Values::parse(String::from_utf8_lossy(&helper.record().await.stdout.data).lines()))
+}
+
 async fn resolve(
     shared: &Arc<Shared>,
     destination: &Destination,
     common: &[String],
 ) -> Result<Settings, TransportError> {
     let file = shared.options.ssh_config.as_deref();
-    let options: Vec<&String> = destination.options.iter().chain(common).collect();
-    let mut command = Command::argv(["ssh", "-G", "-T"]);
-    let flags = [
-        ("-l", destination.user.clone()),
-        ("-p", destination.port.map(|it| it.to_string())),
-        ("-J", destination.jump.clone()),
-    ];
-    flags
-        .iter()
-        .filter_map(|(flag, value)| Some([*flag, value.as_deref()?]))
-        .for_each(|flag| _ = command.args(flag));
-    file.iter().for_each(|path| _ = command.arg("-F").arg(path));
-    options.iter().for_each(|option| _ = command.args(["-o", option]));
-    destination.identities.iter().for_each(|path| _ = command.arg("-i").arg(path));
-    command
-        .args(["--", &destination.name])
-        .timeout(TIME_LIMIT)
-        .limit(StreamName::Stdout, Limit::new(OUTPUT_LIMIT, 0).then_stop());
+    let options = [&destination.options, common].concat();
+    let query = Arc::new(Query { destination: destination.clone(), options });
+    let command = query.command(file);
     let helper = Helper::start(shared, command, None)
         .map_err(|problem| error("bad_config", problem.to_string()))?;
     // Loading the crypto library takes about as long as `ssh` does, so both go at once.
@@ -139,14 +177,14 @@ async fn resolve(
             Values::parse(String::from_utf8_lossy(printed).lines())
         }
         (Some(failure), _) if failure.code == "not_found" => {
-            without_ssh(destination, &options, file, &user)?
+            without_ssh(destination, &query.options, file, &user)?
         }
         _ => {
             let message = format!("`ssh -G` {record}; check the SSH configuration and options");
             return Err(helper.explain(error("bad_config", message)).await);
         }
     };
-    let mut settings = Settings::new(&destination.name, &values, &user)?;
+    let mut settings = Settings::new(&query, &values, &user)?;
     // `ssh` drops a key that it cannot find, with a warning that no one would see here.
     if let Some(missing) =
         destination.identities.iter().find(|path| !settings.names_identity(path, &user))
@@ -159,7 +197,7 @@ async fn resolve(
 /// Explicit settings are enough on a machine without `ssh`, unless a file might say otherwise.
 fn without_ssh(
     destination: &Destination,
-    options: &[&String],
+    options: &[String],
     file: Option<&Path>,
     user: &LocalUser,
 ) -> Result<Values, TransportError> {
@@ -178,12 +216,8 @@ fn without_ssh(
     ];
     let identities =
         destination.identities.iter().map(|path| format!("identityfile {}", path.display()));
-    let lines: Vec<String> = explicit
-        .into_iter()
-        .flatten()
-        .chain(identities)
-        .chain(options.iter().map(|&it| it.clone()))
-        .collect();
+    let lines: Vec<String> =
+        explicit.into_iter().flatten().chain(identities).chain(options.iter().cloned()).collect();
     let values = Values::parse(lines.iter().map(String::as_str));
     match values.first_unknown() {
         Some(name) => Err(error(

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use socket2::{Domain, SockRef, Type};
 use verbatim_core::{Phase, TransportError};
@@ -69,7 +69,7 @@ pub(super) async fn connect(
     addresses: Addresses,
 ) -> Result<Socket, TransportError> {
     let (mut untried, mut trying) = (addresses.into_iter(), Vec::new());
-    let (mut timer, mut next_at) = (runtime.timer(), Instant::now());
+    let (mut timer, mut next_at) = (runtime.timer(), runtime.now());
     let mut last_error = io::ErrorKind::AddrNotAvailable.into();
     let connected = poll_fn(|cx| {
         loop {
@@ -80,7 +80,7 @@ pub(super) async fn connect(
                     Ok(Some(error)) | Err(error) => last_error = error,
                 }
             }
-            if !trying.is_empty() && (untried.len() == 0 || Instant::now() < next_at) {
+            if !trying.is_empty() && (untried.len() == 0 || runtime.now() < next_at) {
                 break;
             }
             let Some((remote, local)) = untried.next() else { return Poll::Ready(None) };
@@ -88,7 +88,7 @@ pub(super) async fn connect(
                 Ok(socket) => trying.push(socket),
                 Err(error) => last_error = error,
             }
-            next_at = Instant::now() + HEAD_START;
+            next_at = runtime.now() + HEAD_START;
         }
         trying.iter().for_each(|socket| socket.wake_when(cx, Interest::Write));
         if untried.len() > 0 {

@@ -7,11 +7,11 @@ use verbatim_core::{Phase, TransportError};
 
 use super::host_key::Trust;
 use super::settings::Settings;
-use super::{Algorithms, TURNED_AWAY, auth, dial, host_key};
+use super::{Algorithms, TURNED_AWAY, auth, config, dial, host_key};
 use crate::command::Command;
 use crate::engine::Shared;
 use crate::local::Helper;
-use crate::ssh::{self, Login, Socket, Transport, Tunnel};
+use crate::ssh::{self, KeepaliveSettings, Login, Socket, Transport, Tunnel};
 
 /// One host of a route.
 pub(super) struct Hop<'a> {
@@ -51,7 +51,13 @@ impl Hop<'_> {
         trust.check(shared, settings, &offered).await?;
         (self.report)(Phase::Auth, Some(&offered.fingerprint));
         auth::log_in(shared, settings, &session, &socket).await?;
-        Ok(Transport::new(session, socket, settings.keepalive.clone()))
+        let are_off = config::turns_off_keepalives(shared.clone(), settings.query.clone());
+        let keepalive = KeepaliveSettings {
+            interval: settings.alive_interval,
+            count_max: settings.alive_count_max,
+            are_off: settings.alive_interval.is_none().then(|| Box::pin(are_off) as _),
+        };
+        Ok(Transport::new(shared.runtime.clone(), session, socket, keepalive))
     }
 
     /// A socket whose other end is the host.

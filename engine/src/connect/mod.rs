@@ -26,7 +26,7 @@ use crate::destination::{Destination, Resolved};
 use crate::engine::Shared;
 use crate::error::Error;
 use crate::runtime::Runtime;
-use crate::ssh::{self, Keepalive, Login, Socket, Transport};
+use crate::ssh::{self, KeepaliveSettings, Login, Socket, Transport};
 use hop::Hop;
 use settings::Settings;
 
@@ -92,8 +92,9 @@ pub(crate) async fn resolve(
     shared: &Arc<Shared>,
     destination: Destination,
 ) -> Result<Resolved, TransportError> {
+    let checked = shared.options.validate().and_then(|()| destination.normalized());
     let mut destination =
-        destination.normalized().map_err(|error| config::error("bad_config", error.to_string()))?;
+        checked.map_err(|error| config::error("bad_config", error.to_string()))?;
     if destination.adopted.is_some() {
         return Ok(Resolved { target: destination.target(), proxy_command: None, destination });
     }
@@ -105,7 +106,7 @@ pub(crate) async fn resolve(
 
 /// Takes over a session that someone else has logged in with.
 pub(crate) fn adopt(
-    runtime: &dyn Runtime,
+    runtime: &Arc<dyn Runtime>,
     session: ssh2::Session,
     mut target: Target,
 ) -> Result<Login, Error> {
@@ -113,13 +114,14 @@ pub(crate) fn adopt(
         return Err(Error::Adoption("it has not logged in".into()));
     }
     let socket = ssh::duplicate_socket(&session)
-        .and_then(|socket| Socket::new(runtime, socket))
+        .and_then(|socket| Socket::new(&**runtime, socket))
         .map_err(|error| Error::Adoption(format!("its socket cannot be used: {error}")))?;
     let peer = dial::peer(&socket);
     (target.host, target.port) = peer.map(|peer| (peer.ip().to_string(), peer.port())).unzip();
     target.host_key = host_key::Offered::by(&session).ok().map(|offered| offered.fingerprint);
+    let keepalive = KeepaliveSettings { interval: None, count_max: 3, are_off: None };
     Ok(Login {
-        transport: Transport::new(session, socket, Keepalive::default()),
+        transport: Transport::new(runtime.clone(), session, socket, keepalive),
         target,
         proxy: None,
     })

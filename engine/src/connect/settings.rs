@@ -2,14 +2,14 @@
 //! refused by name, never ignored.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use verbatim_core::{Target, TargetKind, TransportError};
 
-use super::config::error;
+use super::config::{Query, error};
 use super::tokens::{LocalUser, Tokens};
 use super::values::Values;
-use crate::ssh::Keepalive;
 
 /// The keys that `ssh` tries when none is configured, under `~/.ssh`.
 const DEFAULT_KEYS: &[&str] =
@@ -53,7 +53,11 @@ pub(super) struct Settings {
     pub ipv6: Option<bool>,
     pub bind_address: Option<String>,
     pub connect_timeout: Duration,
-    pub keepalive: Keepalive,
+    /// `None` both by default and for 0, which `ssh -G` prints alike.
+    pub alive_interval: Option<Duration>,
+    pub alive_count_max: u32,
+    /// What `ssh -G` was asked.
+    pub query: Arc<Query>,
     pub allowed: Allowed,
 
     pub key_alias: Option<String>,
@@ -79,7 +83,12 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(alias: &str, values: &Values, local: &LocalUser) -> Result<Self, TransportError> {
+    pub fn new(
+        query: &Arc<Query>,
+        values: &Values,
+        local: &LocalUser,
+    ) -> Result<Self, TransportError> {
+        let alias = &*query.destination.name;
         if let Some(name) =
             REFUSED.iter().find(|name| values.flag(&name.to_lowercase()) == Some(true))
         {
@@ -141,10 +150,9 @@ impl Settings {
                 .map(|family| family == "inet6"),
             bind_address: text("bindaddress"),
             connect_timeout: values.seconds("connecttimeout")?.unwrap_or(Duration::from_secs(60)),
-            keepalive: Keepalive::new(
-                values.seconds("serveraliveinterval")?,
-                values.number("serveralivecountmax")?.unwrap_or(3),
-            ),
+            alive_interval: values.seconds("serveraliveinterval")?,
+            alive_count_max: values.number("serveralivecountmax")?.unwrap_or(3),
+            query: query.clone(),
             allowed: Allowed {
                 key_exchanges: text("kexalgorithms"),
                 host_keys: text("hostkeyalgorithms"),

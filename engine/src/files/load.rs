@@ -8,7 +8,7 @@ use std::path::Path;
 use verbatim_core::{AnyRecord, Bytes, ReadError, Record};
 
 use super::directory_of;
-use crate::store::Mapping;
+use crate::store::{IN_MEMORY, Mapping};
 
 /// The largest JSON that is read. It holds all of the default budget, in base64.
 const MAX_JSON: u64 = 6 << 30;
@@ -86,10 +86,16 @@ fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
         if metadata.nlink() > 1 {
             return Err(io::Error::other("it is a hard link, which is never followed; copy it"));
         }
-        Mapping::new(&file, metadata.len(), None).map(Bytes::new)
+        if metadata.len() > IN_MEMORY {
+            return Mapping::new(&file, metadata.len()).map(Bytes::new);
+        }
+        // A process may have only so many mappings.
+        let mut bytes = Vec::new();
+        file.take(IN_MEMORY).read_to_end(&mut bytes).map(|_| bytes.into())
     };
     open().map_err(|error| match error.raw_os_error() {
         Some(libc::ELOOP) => "it is a symbolic link, which is never followed".into(),
+        Some(libc::ENOMEM) => format!("it cannot be mapped: {error}; check ulimit -v"),
         _ => format!(
             "cannot open it in {}: {error}; if it is elsewhere, give its spool directory",
             dir.display()

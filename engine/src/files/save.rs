@@ -1,7 +1,7 @@
 //! Saving a record, whole or not at all.
 
-use std::fs::{File, Metadata};
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 use verbatim_core::view::View;
 
 use super::directory_of;
+use crate::store::check_file_size;
 
 /// The place for a record. Create it before the call, so that a bad path is found before anything
 /// runs. The file is private, and replaces an older one only when it is whole.
@@ -19,10 +20,8 @@ pub struct RecordFile(Place);
 
 #[derive(Debug)]
 enum Place {
-    Staged {
-        staging: NamedTempFile,
-        path: PathBuf,
-    },
+    /// Nothing is there until the record is saved, so the command can neither see nor delete it.
+    Staged(PathBuf),
     /// A device or a pipe, which cannot be replaced.
     Direct(File),
 }
@@ -53,9 +52,9 @@ impl RecordFile {
             Err(error) if !ends_in_a_file_name(path) => return Err(error),
             Err(_) => path.into(),
         };
-        // The staging file's name would only confuse an error.
-        let staging = NamedTempFile::new_in(directory_of(&path)).map_err(|error| error.kind())?;
-        Ok(Self(Place::Staged { staging, path }))
+        let path = std::path::absolute(path)?;
+        stage(&path)?;
+        Ok(Self(Place::Staged(path)))
     }
 
     /// Writes a record, given by its `view()`, as one line of JSON.
@@ -66,18 +65,44 @@ impl RecordFile {
     /// Writes the line of JSON that `json` gives, such as a redaction's.
     pub fn save_with(self, json: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let write = |file: &File| {
-            let mut out = BufWriter::new(file);
+            let mut out = BufWriter::with_capacity(64 << 10, SizeChecked(file));
             json(&mut out)?;
             out.write_all(b"\n")?;
             out.flush()
         };
         match self.0 {
             Place::Direct(file) => write(&file),
-            Place::Staged { staging, path } => {
+            Place::Staged(path) => {
+                // The command may have removed the directory, as `git clean` does.
+                fs::create_dir_all(directory_of(&path))?;
+                let staging = stage(&path)?;
                 write(staging.as_file())?;
+                // Some file systems report a full disk no earlier.
+                staging.as_file().sync_data()?;
                 staging.persist(path).map(drop).map_err(|failure| failure.error)
             }
         }
+    }
+}
+
+fn stage(path: &Path) -> io::Result<NamedTempFile> {
+    // The staging file's name would only confuse an error.
+    Ok(NamedTempFile::new_in(directory_of(path)).map_err(|error| error.kind())?)
+}
+
+/// Fails where a write would raise SIGXFSZ.
+struct SizeChecked<'a>(&'a File);
+
+impl Write for SizeChecked<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.metadata()?.is_file() {
+            check_file_size(self.0.stream_position()? + bytes.len() as u64)?;
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A child process in a group of its own.
 
+use std::ffi::OsString;
 use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -15,6 +16,7 @@ use verbatim_core::{Escaped, Message, Phase, Signal, TransportError};
 
 use crate::call::Job;
 use crate::command::{Command, Program};
+use crate::home;
 use crate::runtime::{Interest, Runtime, Watch};
 use crate::wakers::Wakers;
 
@@ -51,22 +53,17 @@ impl Child {
     pub fn spawn(
         command: &Command,
         has_input: bool,
-        socket: Option<OwnedFd>,
+        socket: Option<&OwnedFd>,
         runtime: &dyn Runtime,
-    ) -> Result<(Self, Pipes), TransportError> {
-        let Program::Argv(words) = &command.program else { unreachable!("checked by `start`") };
-        let spawn = || {
-            let mut builder =
-                process::Command::new(locate(words[0].as_ref(), command.cwd.as_deref())?);
-            builder.arg0(&words[0]).args(&words[1..]).envs(&command.env).process_group(0);
-            if let Some(dir) = &command.cwd {
-                builder.current_dir(dir);
-            }
-            let pipes = connect(&mut builder, has_input, socket, runtime)?;
-            io::Result::Ok((builder.spawn()?, pipes))
-        };
-        let (process, pipes) =
-            spawn().map_err(|error| explain(error, words[0].as_ref(), command))?;
+    ) -> io::Result<(Self, Pipes)> {
+        let (words, dir) = (words(command), command.cwd.as_deref().map(home::expand).transpose()?);
+        let mut builder = process::Command::new(locate(words[0].as_ref(), dir.as_deref())?);
+        builder.arg0(&words[0]).args(&words[1..]).envs(&command.env).process_group(0);
+        if let Some(dir) = dir {
+            builder.current_dir(dir);
+        }
+        let pipes = connect(&mut builder, has_input, socket, runtime)?;
+        let process = builder.spawn()?;
         let alarm = Alarm::new(Pid::from_child(&process), runtime);
         Ok((Self { process, alarm }, pipes))
     }
@@ -143,7 +140,7 @@ impl Ending {
 fn connect(
     builder: &mut process::Command,
     has_input: bool,
-    socket: Option<OwnedFd>,
+    socket: Option<&OwnedFd>,
     runtime: &dyn Runtime,
 ) -> io::Result<Pipes> {
     let watch = |ours: OwnedFd| {
@@ -154,7 +151,7 @@ fn connect(
     builder.stdin(Stdio::null()).stdout(stdout.1).stderr(stderr.1);
     let mut input = None;
     if let Some(socket) = socket {
-        builder.stdin(socket.try_clone()?).stdout(socket);
+        builder.stdin(socket.try_clone()?).stdout(socket.try_clone()?);
     } else if has_input {
         let (reader, writer) = io::pipe()?;
         builder.stdin(reader.try_clone()?);
@@ -171,10 +168,17 @@ fn locate(program: &Path, cwd: Option<&Path>) -> io::Result<PathBuf> {
     }
 }
 
-fn explain(error: io::Error, program: &Path, command: &Command) -> TransportError {
+fn words(command: &Command) -> &[OsString] {
+    let Program::Argv(words) = &command.program else { unreachable!("checked by `prepare`") };
+    words
+}
+
+pub(super) fn explain(error: io::Error, command: &Command) -> TransportError {
+    let program = Path::new(&words(command)[0]);
     let show = |path: &Path| Escaped(path.as_os_str().as_encoded_bytes()).to_string();
     // The OS gives the same error for a bad directory as for a bad program.
-    let bad_dir = command.cwd.as_ref().and_then(|dir| Some((dir, dir.join(".").metadata().err()?)));
+    let enter = |dir: &Path| home::expand(dir)?.join(".").metadata();
+    let bad_dir = command.cwd.as_ref().and_then(|dir| Some((dir, enter(dir).err()?)));
     let (code, message) = match (bad_dir, error.kind()) {
         (Some((dir, error)), _) => ("cwd_failed", format!("cannot enter {}: {error}", show(dir))),
         (_, io::ErrorKind::NotFound) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use verbatim_core::{By, Limit, Record, StreamName, TransportError};
 
-use super::launch;
+use super::{launch, prepare};
 use crate::budget::{Amounts, Budget};
 use crate::call::Handle;
 use crate::command::Command;
@@ -27,7 +27,10 @@ impl Helper {
             .grace(Duration::from_millis(200));
         // Its output is bounded on its own, so that a spent budget fails no call.
         let budget = Budget::new(Amounts { memory: u64::MAX, spool: 0 });
-        launch(shared, command, &[budget.clone(), budget], false, socket).map(Self)
+        // Closing the client leaves it alone, since a call may need its proxy in order to stop.
+        let (job, handle) = prepare(shared, command, &[budget.clone(), budget], false)?;
+        launch(shared, job, socket);
+        Ok(Self(handle))
     }
 
     pub async fn record(&self) -> Record {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use verbatim_core::{
-    Message, Order, Phase, Signal, StreamName, Target, TargetKind, TransportError,
+    Message, Order, Phase, Reach, Signal, StreamName, Target, TargetKind, TransportError,
 };
 
 use crate::budget::Budget;
@@ -17,6 +17,7 @@ use crate::call::{Handle, Job, Outgoing, Step};
 use crate::command::{Command, Program};
 use crate::engine::Shared;
 use crate::error::Error;
+use crate::pool;
 use crate::runtime::{Interest, Timer, Watch};
 use crate::transfer::{TURN, attempt, with_buffer};
 use child::{Child, Pipes};
@@ -24,39 +25,53 @@ pub(crate) use helper::Helper;
 
 /// Starts `command` as a child process.
 pub(crate) fn start(shared: &Arc<Shared>, command: Command, live: bool) -> Result<Handle, Error> {
-    launch(shared, command, &shared.options.budgets, live, None)
+    let (job, handle) = prepare(shared, command, &shared.options.budgets, live)?;
+    shared.admit(&handle)?;
+    launch(shared, job, None);
+    Ok(handle)
 }
 
-fn launch(
-    shared: &Arc<Shared>,
+fn prepare(
+    shared: &Shared,
     mut command: Command,
     budgets: &[Budget; 2],
     live: bool,
-    socket: Option<OwnedFd>,
-) -> Result<Handle, Error> {
+) -> Result<(Job, Handle), Error> {
     if matches!(command.program, Program::Shell(_)) {
         let cure = "a local helper runs without a shell; give it as words, such as sh -c LINE";
         return Err(Error::Command(cure.into()));
     }
     command.policy.order = Order::Collector;
-    let (mut job, handle) = shared.job(command, budgets, Target::new(TargetKind::Local), live)?;
-    let runtime = shared.runtime.clone();
+    command.validate()?;
+    Ok(shared.job(command, budgets, Target::new(TargetKind::Local), live))
+}
+
+fn launch(shared: &Arc<Shared>, mut job: Job, socket: Option<OwnedFd>) {
+    let (client, runtime) = (shared.clone(), shared.runtime.clone());
     shared.spawn(async move {
+        job.tell(Message::Reach(Reach::Group));
         job.tell(Message::Phase(Phase::Spawn));
         job.attend(&Context::from_waker(Waker::noop()), false);
         if job.is_done() {
             return;
         }
-        let (mut child, pipes) =
-            match Child::spawn(&job.command, job.has_input(), socket, &*runtime) {
-                Ok(spawned) => spawned,
-                Err(error) => return job.fail(error),
-            };
+        let spawn = || Child::spawn(&job.command, job.has_input(), socket.as_ref(), &*runtime);
+        let mut spawned = spawn();
+        if spawned.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EMFILE)) {
+            pool::free_descriptors(&client).await;
+            spawned = spawn();
+        }
+        drop(socket);
+        let (mut child, pipes) = match spawned {
+            Ok(spawned) => spawned,
+            Err(error) => return job.fail(child::explain(error, &job.command)),
+        };
         job.tell(Message::Started);
-        let mut owner = Owner { job, pipes, timer: runtime.timer(), exited: false };
+        let timer = runtime.timer();
+        let mut owner = Owner { job, pipes, timer, exited: false, signalled: false };
         poll_fn(|cx| owner.turn(cx, &mut child)).await;
         // Members of a stopped group that hold no pipe cannot be waited for, and must not be left.
-        if owner.job.was_stopped() || !owner.exited {
+        if owner.signalled || !owner.exited {
             child.signal(Signal::Kill);
         }
         // The helper is reaped before its record is published, unless it has survived KILL.
@@ -66,7 +81,6 @@ fn launch(
         }
         child.reap();
     });
-    Ok(handle)
 }
 
 struct Owner {
@@ -74,6 +88,7 @@ struct Owner {
     pipes: Pipes,
     timer: Box<dyn Timer>,
     exited: bool,
+    signalled: bool,
 }
 
 impl Owner {
@@ -100,7 +115,10 @@ impl Owner {
         self.write(cx);
         while let Some(step) = self.job.steps.pop_front() {
             match step {
-                Step::Signal(signal) => child.signal(signal),
+                Step::Signal(signal) => {
+                    self.signalled = true;
+                    child.signal(signal);
+                }
                 Step::Close => self.job.tell(Message::Closed),
             }
         }

@@ -66,7 +66,7 @@ impl Keeper {
         let mut ended = Vec::new();
         self.has_run = true;
         let mut pool = self.shared.pool.lock();
-        let now = Instant::now();
+        let now = self.shared.runtime.now();
         // A time that is still ahead stays, so that later calls with the same timeout wake no one.
         let mut wakes_at = pool.lobby.wakes_at.filter(|&planned| planned > now);
         pool.hosts.retain(|_, host| {

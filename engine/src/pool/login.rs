@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_lite::future::or;
 use verbatim_core::{Phase, Target, TransportError};
 
-use super::{Host, Seat, update};
+use super::{Host, Seat, free_descriptors, update};
 use crate::connect::{self, TURNED_AWAY};
 use crate::destination::Destination;
 use crate::engine::Shared;
@@ -96,7 +96,10 @@ impl Attempt {
         };
         let login = match adopted {
             Some(login) => login,
-            None => connect::log_in(&self.shared, &self.destination, &progress).await?,
+            None => {
+                free_descriptors(&self.shared).await;
+                connect::log_in(&self.shared, &self.destination, &progress).await?
+            }
         };
         progress(Phase::Open, &login.target);
         let runtime = &*self.shared.runtime;

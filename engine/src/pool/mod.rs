@@ -3,6 +3,7 @@
 //! A call stays here until a connection has an open channel for it. So whatever goes wrong before
 //! dispatch needs no retry: the call is simply still waiting.
 
+mod descriptors;
 mod lobby;
 mod login;
 mod policy;
@@ -11,9 +12,11 @@ mod seat;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Instant;
 
 use verbatim_core::{Message, Phase, Target, TransportError};
 
+pub(crate) use descriptors::free_descriptors;
 pub(crate) use policy::Load;
 pub(crate) use seat::Seat;
 
@@ -50,6 +53,9 @@ struct Member {
     seat: u64,
     load: Load,
     owner: Option<Waker>,
+    last_used: Instant,
+    /// It is to close if it is still idle, because its descriptors are needed.
+    is_evicted: bool,
 }
 
 impl Host {

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Context;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use verbatim_core::{Phase, Target, TransportError};
 
 use super::{Load, Member, submit, update};
-use crate::call::Job;
+use crate::call::{Handle, Job};
 use crate::command::Command;
 use crate::destination::Destination;
 use crate::engine::Shared;
@@ -42,6 +42,8 @@ impl Seat {
                 seat: number,
                 load: Load { busy: 0, has_spare: true },
                 owner: None,
+                last_used: shared.runtime.now(),
+                is_evicted: false,
             });
             host.limits.logged_in();
             host.progress = (Phase::Open, target.clone());
@@ -50,14 +52,14 @@ impl Seat {
     }
 
     pub fn report(&self, cx: &Context<'_>, mut load: Load) -> Demand {
-        let idle_timeout = match (self.shared.pool.lock().closed, self.destination.adopted) {
+        let mut idle_timeout = match (self.shared.pool.lock().closed, self.destination.adopted) {
             (true, _) => Duration::ZERO,
             (false, Some(_)) => Duration::MAX,
             (false, None) => self.shared.options.idle_timeout,
         };
         update(&self.shared, &self.destination, |host| {
             // A call that has been cancelled or has run out of time is left to the lobby.
-            let (now, mut waiting) = (Instant::now(), host.waiting.iter());
+            let (now, mut waiting) = (self.shared.runtime.now(), host.waiting.iter());
             let next = load.has_spare.then(|| waiting.position(|job| job.is_wanted(None, now)));
             let call = next.flatten().and_then(|index| host.waiting.remove(index));
             if call.is_some() {
@@ -65,6 +67,11 @@ impl Seat {
                 host.calls_taken += 1;
             }
             for member in host.connections.iter_mut().filter(|member| member.seat == self.number) {
+                if load.busy > 0 {
+                    (member.last_used, member.is_evicted) = (now, false);
+                } else if member.is_evicted {
+                    idle_timeout = Duration::ZERO;
+                }
                 member.load = load;
                 member.owner.get_or_insert_with(|| cx.waker().clone());
             }
@@ -81,12 +88,13 @@ impl Seat {
         self.destination.adopted.is_some()
     }
 
-    /// Runs a command of our own on this host, ahead of the waiting calls. No one reads its record.
-    pub fn run_errand(&self, command: Command) {
-        let Shared { runtime, options, .. } = &*self.shared;
-        let (job, _) =
-            Job::new(runtime.clone(), &options.budgets, command, self.destination.target(), false);
-        submit(&self.shared, self.destination.clone(), job, VecDeque::push_front);
+    /// Runs a command of our own on this host, ahead of the waiting calls.
+    pub fn run_errand(&self, command: Command) -> Handle {
+        let Self { shared, destination, .. } = self;
+        let (job, handle) =
+            shared.job(command, &shared.options.budgets, destination.target(), false);
+        submit(shared, destination.clone(), job, VecDeque::push_front);
+        handle
     }
 
     pub fn learn_channel_limit(&self, limit: usize) {

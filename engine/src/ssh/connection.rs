@@ -32,8 +32,6 @@ pub(crate) struct Connection {
     closing: Vec<Channel>,
     /// A server frees a closed channel a moment later, so a refusal just then proves no limit.
     just_closed: bool,
-    /// Some devices hang up on a second channel. Others get no spare while a call is running.
-    known_to_multiplex: bool,
     round_trip: Duration,
     has_served: bool,
     /// Whether any call has wanted it kept open for more.
@@ -52,10 +50,10 @@ struct Opening {
 impl Connection {
     /// Opens the first channel.
     pub async fn open(mut login: Login, timer: Box<dyn Timer>) -> Result<Self, TransportError> {
-        let since = Instant::now();
+        let since = login.transport.now();
         let spare = Some(login.transport.open_first(&ChannelKind::SESSION).await?);
+        let now = login.transport.now();
         Ok(Self {
-            known_to_multiplex: login.transport.ssh.banner().starts_with(b"SSH-2.0-OpenSSH"),
             login,
             timer,
             running: Vec::new(),
@@ -63,11 +61,11 @@ impl Connection {
             opening: None,
             closing: Vec::new(),
             just_closed: false,
-            round_trip: since.elapsed(),
+            round_trip: now - since,
             has_served: false,
             lingers: false,
             wants_spare: false,
-            idle_since: Instant::now(),
+            idle_since: now,
         })
     }
 
@@ -77,10 +75,8 @@ impl Connection {
 
     /// Serves calls until the connection fails or is no longer wanted.
     pub async fn serve(mut self, seat: Seat) {
-        // When a command exits, Dropbear closes every other channel whose command has yet to
-        // arrive. A call caught by that would have an unknown outcome.
-        if self.login.transport.ssh.banner().starts_with(b"SSH-2.0-dropbear") {
-            seat.learn_channel_limit(1);
+        if let Some(limit) = self.login.transport.server.channel_limit() {
+            seat.learn_channel_limit(limit);
         }
         let ended = poll_fn(|cx| self.turn(cx, &seat)).await;
         // Leave the pool first, so that a caller who sees the failure gets a new connection.
@@ -99,24 +95,26 @@ impl Connection {
         if !self.await_channel(seat) {
             return Poll::Ready(Ok(()));
         }
-        let expires = self.take_calls(cx, seat);
-        if self.running.is_empty() && expires.is_some_and(|when| when <= Instant::now()) {
+        self.login.transport.ssh.discard_leftovers();
+        let expires = self.take_calls(cx, seat).filter(|_| self.running.is_empty());
+        if expires.is_some_and(|when| when <= self.login.transport.now()) {
             return Poll::Ready(Ok(()));
         }
-        let keepalive = self.login.transport.keep_alive()?;
+        let keepalive = self.login.transport.keep_alive(cx)?;
         self.login.transport.flush(cx);
-        let expires = expires.filter(|_| self.running.is_empty());
-        let timers = self.running.iter().filter_map(Exchange::wake_at).chain(expires);
-        self.timer.wake_at(cx, timers.fold(keepalive, Instant::min));
+        let timers = self.running.iter().filter_map(Exchange::wake_at);
+        if let Some(when) = timers.chain(expires).chain(keepalive).min() {
+            self.timer.wake_at(cx, when);
+        }
         Poll::Pending
     }
 
     fn receive(&mut self, cx: &mut Context<'_>) -> Result<(), TransportError> {
-        let exact = self.running.iter().any(Exchange::wants_exact_order);
-        let received = self.login.transport.receive(cx, exact, |ssh, buffer| {
-            self.running.iter_mut().for_each(|exchange| exchange.deliver(ssh, buffer));
+        let received = self.login.transport.receive(cx, |ssh| {
+            self.running.iter_mut().for_each(|exchange| exchange.deliver(ssh));
             for unwanted in self.closing.iter().chain(&self.spare) {
-                unwanted.read(ssh, buffer);
+                unwanted.read(ssh, |_, _, _| {});
+                unwanted.take_endings(ssh);
             }
         });
         self.running
@@ -132,11 +130,11 @@ impl Connection {
         self.running.rotate_left(first);
         for exchange in &mut self.running {
             exchange.steer(cx, transport, self.round_trip);
-            exchange.take_kill().into_iter().for_each(|kill| seat.run_errand(kill));
+            exchange.stop_group(cx, |kill| seat.run_errand(kill));
         }
         for finished in self.running.extract_if(.., |exchange| exchange.job.is_done()) {
             self.closing.push(finished.channel);
-            self.idle_since = Instant::now();
+            self.idle_since = transport.now();
         }
         let ssh = &mut transport.ssh;
         // A server may close a channel that has long been idle.
@@ -153,13 +151,11 @@ impl Connection {
     /// Looks for the answer to an open. Returns false if this connection will serve no more calls.
     fn await_channel(&mut self, seat: &Seat) -> bool {
         let Some(Opening { since, beside }) = self.opening else { return true };
-        let Poll::Ready(answer) =
-            self.login.transport.ssh.open(&ChannelKind::SESSION, &mut &[][..])
-        else {
+        let Poll::Ready(answer) = self.login.transport.ssh.open(&ChannelKind::SESSION) else {
             return true;
         };
         self.opening = None;
-        self.round_trip = self.round_trip.min(since.elapsed());
+        self.round_trip = self.round_trip.min(self.login.transport.now() - since);
         match (answer, beside) {
             (Ok(channel), _) => self.spare = Some(channel),
             (Err(_), Some(0)) => return false,
@@ -179,7 +175,7 @@ impl Connection {
         {
             self.lingers |= job.command.keeps_connection;
             job.target = self.login.target.clone();
-            let mut exchange = Exchange::dispatch(job, channel, &mut self.login.transport.ssh);
+            let mut exchange = Exchange::dispatch(job, channel, &mut self.login.transport);
             exchange.steer(cx, &mut self.login.transport, self.round_trip);
             // It may have ended already, cancelled while it was waiting for a terminal.
             if exchange.job.is_done() {
@@ -189,14 +185,15 @@ impl Connection {
             self.wants_spare = std::mem::replace(&mut self.has_served, true);
         }
         let busy = self.running.len() + self.closing.len();
-        let is_reused = self.wants_spare && (self.known_to_multiplex || busy == 0);
+        let is_reused =
+            self.wants_spare && (self.login.transport.server.multiplexes() || busy == 0);
         if self.spare.is_none()
             && self.opening.is_none()
             && busy < demand.channel_limit
             && (demand.more || is_reused)
         {
             let beside = (!std::mem::take(&mut self.just_closed)).then_some(busy);
-            self.opening = Some(Opening { since: Instant::now(), beside });
+            self.opening = Some(Opening { since: self.login.transport.now(), beside });
             self.await_channel(seat);
         }
         // An expiry must not strand the calls that a channel is being opened for.

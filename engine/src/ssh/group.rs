@@ -1,16 +1,23 @@
 //! Stopping a command on a server that ignores signal requests, by running `kill` there.
 
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use verbatim_core::Signal;
+use verbatim_core::{Message, Signal};
 
+use crate::call::Handle;
 use crate::command::Command;
 
 /// Prints when the process `$p` started, which no later process with its id shares.
 const STARTED: &str = r"{ sed 's/.*) //' /proc/$p/stat | cut -d' ' -f20 | grep . || ps -o lstart= -p $p; } 2>/dev/null";
 
-/// Shell that fails unless the login shell leads a process group of its own.
-pub(super) const LEADS_A_GROUP: &str = "kill -0 -$$";
+/// Succeeds if the group `$p` has no process left, or only zombies. `kill` also fails on another
+/// user's process, so only its words tell.
+const HAS_ENDED: &str = r#"case $(export LC_ALL=C; kill -0 -$p 2>&1) in *[Nn]'o such process'*) ;; '') s=$(ps -A -o pgid= -o stat= | grep "^ *$p ") && [ -z "$(echo "$s" | grep -v ' Z')" ];; *) false;; esac"#;
+
+/// The statuses with which a `kill` command says that it ran. They are unlike a shell's own.
+const GROUP_ENDED: u32 = 70;
+const GROUP_LIVES: u32 = 71;
 
 /// The process group of one remote command.
 #[derive(Debug)]
@@ -21,9 +28,9 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// A shell word with the login shell's id, machine and start.
-    pub fn description() -> String {
-        format!(r#""$$ $(uname -n) $(p=$$; {STARTED})""#)
+    /// A script that fails unless its parent leads a process group, and else describes that in `$1`.
+    pub fn describe_parent() -> String {
+        format!(r#"p=$PPID; kill -0 -$p 2>/dev/null || exit; set -- "$p $(uname -n) $({STARTED})""#)
     }
 
     pub fn parse(description: &[u8]) -> Option<Self> {
@@ -35,16 +42,59 @@ impl Group {
         Some(Self { leader, machine, started })
     }
 
-    /// A command that signals the group, unless it lands on another machine behind the same name or
-    /// the id has passed to another process. While the group has members, the id cannot.
-    pub fn kill(&self, signal: Signal) -> Command {
+    /// A command that signals the group, and waits a moment for it to end. It does nothing if it
+    /// lands on another machine behind the same name, or the id has passed to another process.
+    /// While the group has members, the id cannot.
+    fn kill(&self, signal: Option<Signal>) -> Command {
         let script = format!(
-            r#"p=$1; [ "$(uname -n)" = "$2" ] || exit; t=$({STARTED}); [ -z "$t" ] || [ "$t" = "$3" ] && kill -$4 -$p"#
+            r#"p=$1; [ "$(uname -n)" = "$2" ] || exit; t=$({STARTED}); [ -z "$t" ] || [ "$t" = "$3" ] || exit; kill -$4 -$p; for t in 0.01 0.04 0.1 0.1 0; do {HAS_ENDED} && exit {GROUP_ENDED}; sleep $t || sleep 1; done; exit {GROUP_LIVES}"#
         );
-        let mut command = Command::argv(["sh", "-c", &script, "sh"]);
-        command.args([&self.leader.to_string(), &self.machine, &self.started, signal.name()]);
+        let mut command = Command::argv(["/bin/sh", "-c", &script, "sh"]);
+        let signal = signal.map_or("0", Signal::name);
+        command.args([&self.leader.to_string(), &self.machine, &self.started, signal]);
         command.timeout(Duration::from_secs(30)).grace(Duration::ZERO);
         command
+    }
+}
+
+/// Signals a group, and then watches it until it has ended.
+pub(super) struct Killer {
+    group: Group,
+    kills: Vec<Handle>,
+}
+
+impl Killer {
+    pub fn new(group: Group) -> Self {
+        Self { group, kills: Vec::new() }
+    }
+
+    /// Sends `signal` by a command that `run` starts, and tells what earlier ones have found.
+    pub fn tend(
+        &mut self,
+        cx: &mut Context<'_>,
+        signal: Option<Signal>,
+        mut run: impl FnMut(Command) -> Handle,
+        mut tell: impl FnMut(Message<'_>),
+    ) {
+        self.kills.extend(signal.map(|signal| run(self.group.kill(Some(signal)))));
+        let (mut lives, running) = (false, self.kills.len());
+        self.kills.retain(|kill| {
+            let Poll::Ready(record) = kill.poll_record(cx) else { return true };
+            if let Some(status @ (GROUP_ENDED | GROUP_LIVES)) = record.termination.exit_status {
+                tell(Message::GroupKill);
+                lives = status == GROUP_LIVES;
+                if !lives {
+                    tell(Message::GroupEnded);
+                }
+            }
+            false
+        });
+        if self.kills.len() < running {
+            cx.waker().wake_by_ref();
+        }
+        if lives && self.kills.is_empty() {
+            self.kills.push(run(self.group.kill(None)));
+        }
     }
 }
 
@@ -58,9 +108,9 @@ mod tests {
 
     #[test]
     fn only_the_process_that_was_described_is_hit() {
-        let script = format!("{LEADS_A_GROUP} && echo {} && exec sleep 30", Group::description());
+        let describe = format!(r#"{}; echo "$1""#, Group::describe_parent());
         let mut child = process::Command::new("sh")
-            .args(["-c", &script])
+            .args(["-c", r#"sh -c "$0" && exec sleep 30"#, &describe])
             .process_group(0)
             .stdout(Stdio::piped())
             .spawn()
@@ -70,8 +120,10 @@ mod tests {
         let kill = |change: fn(&mut Group), signal| {
             let mut group = Group::parse(description.as_bytes()).unwrap();
             change(&mut group);
-            let line = String::from_utf8(super::super::shell::line(&group.kill(signal))).unwrap();
-            process::Command::new("sh").args(["-c", &line]).status().unwrap().success()
+            let line =
+                String::from_utf8(super::super::shell::line(&group.kill(Some(signal)))).unwrap();
+            let status = process::Command::new("sh").args(["-c", &line]).status().unwrap();
+            matches!(status.code().unwrap() as u32, GROUP_ENDED | GROUP_LIVES)
         };
         assert!(!kill(|group| group.started.push('0'), Signal::Kill));
         assert!(!kill(|group| group.machine.push('x'), Signal::Kill));

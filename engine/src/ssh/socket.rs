@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 use socket2::SockRef;
 use ssh2::{BlockDirections, ErrorCode, Session};
 
+use crate::Algorithms;
 use crate::runtime::{Interest, Runtime, Watch};
 use crate::transfer::attempt;
 
@@ -27,6 +28,16 @@ impl Socket {
         #[cfg(target_vendor = "apple")]
         socket.set_nosigpipe(true)?;
         runtime.watch(socket.into()).map(Self)
+    }
+
+    /// Starts a non-blocking session on this socket, and exchanges keys.
+    pub async fn handshake(self, algorithms: Algorithms) -> Result<Session, ssh2::Error> {
+        let mut session = Session::new()?;
+        session.set_blocking(false);
+        session.set_tcp_stream(self.clone());
+        algorithms.apply(&session)?;
+        self.retry(&session.clone(), || session.handshake()).await?;
+        Ok(session)
     }
 
     /// Polls one libssh2 operation of a session that uses this socket.

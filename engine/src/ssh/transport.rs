@@ -2,73 +2,77 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::task::Context;
-use std::time::Instant;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use verbatim_core::{Phase, TransportError};
 
-use super::keepalive::Keepalive;
+use super::keepalive::{Advice, Keepalive};
 use super::libssh2::{Channel, ChannelKind, Libssh2, take_farewell};
+use super::server::Server;
 use super::socket::Socket;
-use crate::runtime::Interest;
+use crate::runtime::{BoxFuture, Interest, Runtime};
 use crate::transfer::{TURN, with_buffer};
-
-/// No cipher fits the ends of two data packets into this many bytes. So if output is read after
-/// each such step, its order is the wire's.
-const FINE_STEP: usize = 32;
-
-/// A flood is taken about a packet at a time. The order is still exact if a step yields one stream.
-const LARGE_STEP: usize = 32 << 10;
-
-/// After a disconnect, libssh2 withholds what it has queued. A disconnect comes last, so the end of
-/// each read is always taken in fine steps.
-const FAREWELL_ROOM: usize = 2 << 10;
 
 /// A server that asks and asks without reading the answers is not listened to past this.
 const MAX_OUTBOUND: usize = 4 << 20;
 
+/// `ServerAliveInterval` and `ServerAliveCountMax`.
+pub(crate) struct KeepaliveSettings {
+    pub interval: Option<Duration>,
+    pub count_max: u32,
+    /// Finds out whether an interval of 0 was asked for. It is polled when the first is due.
+    pub are_off: Option<BoxFuture<bool>>,
+}
+
 pub(crate) struct Transport {
     pub(super) ssh: Libssh2,
+    pub(super) server: Server,
+    runtime: Arc<dyn Runtime>,
     socket: Socket,
-    keepalive: Keepalive,
-    /// Read along with the first channel's confirmation, and not yet released.
-    unreleased: Vec<u8>,
+    keepalive: Option<Keepalive>,
+    keepalives_are_off: Option<BoxFuture<bool>>,
     /// Set by a failed write. What the server sent before that is still worth reading.
     write_error: Option<io::Error>,
 }
 
 impl Transport {
-    pub fn new(session: ssh2::Session, socket: Socket, mut keepalive: Keepalive) -> Self {
-        keepalive.heard();
+    pub fn new(
+        runtime: Arc<dyn Runtime>,
+        session: ssh2::Session,
+        socket: Socket,
+        keepalive: KeepaliveSettings,
+    ) -> Self {
+        let ssh = Libssh2::new(session);
         Self {
-            ssh: Libssh2::new(session),
+            server: Server::of(ssh.banner()),
+            ssh,
+            keepalive: Some(Keepalive::new(keepalive.interval, keepalive.count_max, runtime.now())),
+            keepalives_are_off: keepalive.are_off,
+            runtime,
             socket,
-            keepalive,
-            unreleased: Vec::new(),
             write_error: None,
         }
     }
 
-    /// Opens the first channel, through which [`receive`](Self::receive) can then let bytes in.
+    pub(super) fn now(&self) -> Instant {
+        self.runtime.now()
+    }
+
+    /// Opens the first channel.
     pub(super) async fn open_first(
         &mut self,
         kind: &ChannelKind,
     ) -> Result<Channel, TransportError> {
         let opened = poll_fn(|cx| {
-            with_buffer(|buffer| {
-                let count = self.read(cx, buffer)?;
-                let mut released = &buffer[..count];
-                let opened = self.ssh.open(kind, &mut released);
-                self.unreleased = released.to_vec();
-                self.flush(cx);
-                opened.map_err(|error| match take_farewell() {
-                    None => {
-                        let message =
-                            format!("the server would not open a channel: {}", error.message());
-                        TransportError::new(Phase::Open, "channel_refused", message)
-                    }
-                    Some(said) => disconnected(&said),
-                })
+            self.receive(cx, |_| {})?;
+            let opened = self.ssh.open(kind);
+            self.ssh.discard_leftovers();
+            self.flush(cx);
+            opened.map_err(|error| {
+                let message = format!("the server would not open a channel: {}", error.message());
+                TransportError::new(Phase::Open, "channel_refused", message)
             })
         });
         opened.await.map_err(|mut error: TransportError| {
@@ -77,47 +81,23 @@ impl Transport {
         })
     }
 
-    /// Reads what has arrived, and calls `deliver` whenever a channel has output. `exact` asks for
-    /// the order of the streams to be kept whatever it costs.
+    /// Reads what has arrived. `deliver` must read every channel.
     pub(super) fn receive(
         &mut self,
         cx: &mut Context<'_>,
-        exact: bool,
-        mut deliver: impl FnMut(&mut Libssh2, &mut [u8]),
+        mut deliver: impl FnMut(&mut Libssh2),
     ) -> Result<(), TransportError> {
         with_buffer(|buffer| {
-            // Bytes from before the socket is next read, which libssh2 may also have some of.
-            let earlier = std::mem::take(&mut self.unreleased);
-            self.release(&earlier, FINE_STEP, &mut deliver)?;
             let count = self.read(cx, buffer)?;
-            let (bulk, end) = buffer[..count].split_at(if exact {
-                0
-            } else {
-                count.saturating_sub(FAREWELL_ROOM)
-            });
-            self.release(bulk, LARGE_STEP, &mut deliver)?;
-            self.release(end, FINE_STEP, &mut deliver)
-        })
-    }
-
-    fn release(
-        &mut self,
-        mut bytes: &[u8],
-        step: usize,
-        deliver: &mut impl FnMut(&mut Libssh2, &mut [u8]),
-    ) -> Result<(), TransportError> {
-        let explain = |error: ssh2::Error| match take_farewell() {
-            Some(said) => disconnected(&said),
-            None => {
-                let message =
-                    format!("the server's messages could not be read: {}", error.message());
-                TransportError::new(Phase::Stream, "protocol_error", message)
+            // After a disconnect, libssh2 withholds what it has queued. A disconnect comes last, so
+            // the output is taken before the last byte goes in.
+            let (most, last) = buffer[..count].split_at(count.saturating_sub(1));
+            for bytes in [most, last] {
+                let taken = self.ssh.take_in(bytes).map_err(unreadable);
+                deliver(&mut self.ssh);
+                taken?;
             }
-        };
-        with_buffer(|output| {
-            while self.ssh.release(&mut bytes, step).map_err(explain)? {
-                deliver(&mut self.ssh, output);
-            }
+            self.ssh.discard_empty_data();
             Ok(())
         })
     }
@@ -131,7 +111,8 @@ impl Transport {
             Ok(None) => self.write_error.take().map_or(Ok(0), |error| Err(lost(&error))),
             Ok(Some(0)) => Err(lost(&"the other side closed it")),
             Ok(Some(count)) => {
-                self.keepalive.heard();
+                let now = self.now();
+                self.keepalive.iter_mut().for_each(|keepalive| keepalive.heard(now));
                 self.socket.acknowledge();
                 self.socket.wake_when(cx, Interest::Read);
                 Ok(count)
@@ -158,15 +139,27 @@ impl Transport {
     }
 
     /// Sends a keepalive if one is due, and returns when the next will be.
-    pub(super) fn keep_alive(&mut self) -> Result<Instant, TransportError> {
-        self.keepalive.tend(&mut self.ssh).map_err(|silence| {
-            let message = format!(
-                "the server has not answered for {} s; check the network",
-                silence.as_secs()
-            );
-            TransportError::new(Phase::Stream, "keepalive_timeout", message)
-        })?;
-        Ok(self.keepalive.due())
+    pub(super) fn keep_alive(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Result<Option<Instant>, TransportError> {
+        let now = self.now();
+        if self.keepalive.as_ref().is_some_and(|keepalive| now >= keepalive.due())
+            && let Some(are_off) = &mut self.keepalives_are_off
+        {
+            let Poll::Ready(are_off) = are_off.as_mut().poll(cx) else { return Ok(None) };
+            self.keepalives_are_off = None;
+            self.keepalive.take_if(|_| are_off);
+        }
+        let Some(keepalive) = &mut self.keepalive else { return Ok(None) };
+        if now >= keepalive.due() {
+            let answers = self.ssh.answers_keepalives || self.server.answers_keepalives();
+            match keepalive.step(now, answers) {
+                Advice::GiveUp(silence) => return Err(silent(silence)),
+                advice => self.ssh.keepalive(advice == Advice::Ask),
+            }
+        }
+        Ok(Some(keepalive.due()))
     }
 }
 
@@ -186,11 +179,17 @@ fn lost(cause: &dyn std::fmt::Display) -> TransportError {
     TransportError::new(Phase::Stream, "connection_lost", message)
 }
 
-fn disconnected(said: &[u8]) -> TransportError {
-    TransportError::new(
-        Phase::Stream,
-        "disconnected",
-        "the server ended the connection; see its log",
-    )
-    .with_diagnostics(said)
+fn silent(silence: Duration) -> TransportError {
+    let message =
+        format!("the server has not answered for {} s; check the network", silence.as_secs());
+    TransportError::new(Phase::Stream, "keepalive_timeout", message)
+}
+
+fn unreadable(error: ssh2::Error) -> TransportError {
+    let Some(said) = take_farewell() else {
+        let message = format!("the server's messages could not be read: {}", error.message());
+        return TransportError::new(Phase::Stream, "protocol_error", message);
+    };
+    let message = "the server ended the connection; see its log";
+    TransportError::new(Phase::Stream, "disconnected", message).with_diagnostics(&said)
 }

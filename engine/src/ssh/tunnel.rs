@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
-use verbatim_core::TransportError;
+use verbatim_core::{StreamName, TransportError};
 
 use super::connection::Login;
 use super::libssh2::{Channel, ChannelKind};
@@ -54,13 +54,20 @@ impl Tunnel {
         self.near.flush(cx, &mut self.inbound).ok()?;
         // This channel is the only one, so TCP's own back-pressure can stand in for the window's.
         if self.inbound.len() < TURN {
-            let received = transport.receive(cx, false, |ssh, buffer| {
-                self.inbound.extend_from_slice(self.channel.read(ssh, buffer)[0]);
+            let received = transport.receive(cx, |ssh| {
+                self.channel.read(ssh, |stream, bytes, _| {
+                    if stream == StreamName::Stdout {
+                        self.inbound.extend_from_slice(bytes);
+                    }
+                });
             });
+            transport.ssh.discard_leftovers();
             self.near.flush(cx, &mut self.inbound).ok()?;
             received.ok().filter(|()| !self.channel.has_ended(&mut transport.ssh))?;
             self.channel.top_up(&mut transport.ssh, WINDOW);
-            timer.wake_at(cx, transport.keep_alive().ok()?);
+            if let Some(due) = transport.keep_alive(cx).ok()? {
+                timer.wake_at(cx, due);
+            }
         }
         while transport.has_room() {
             if self.outbound.is_empty() {

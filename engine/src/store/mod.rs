@@ -1,13 +1,15 @@
 //! Keeping one stream within its call's limit and the process's budget.
 
 mod mapping;
+mod scratch;
 mod spool;
 
 use std::task::Context;
 
 use verbatim_core::{Bytes, CutBy, Kept, Limit, Ring, Storage};
 
-pub(crate) use mapping::Mapping;
+pub(crate) use mapping::{Mapping, Packer};
+pub(crate) use scratch::{Scratch, check_file_size};
 pub(crate) use spool::Place;
 
 use crate::budget::{Budget, Lease};
@@ -15,7 +17,7 @@ use crate::runtime::Runtime;
 use spool::{Spool, Written};
 
 /// A head longer than this moves to a spool file.
-const IN_MEMORY: u64 = 1 << 20;
+pub(crate) const IN_MEMORY: u64 = 1 << 20;
 
 /// The tail that a call may keep however little is left of the budget.
 const TAIL_FLOOR: u64 = 1 << 10;
@@ -145,17 +147,18 @@ impl Store {
         // The part of the tail that follows a head of this length without a gap.
         let continuation = |length: u64| length.checked_sub(tail_start).map(|skip| skip as usize);
 
-        let mut spooled = None;
+        let (mut spooled, mut reason) = (None, None);
         if let Some(spool) = self.spool {
             if let Some(skip) = continuation(spool.flush(&[])) {
                 spool.flush(&tail[skip..]);
             }
-            let failed = spool.has_failed();
-            match spool.finish(self.disk) {
+            let written;
+            (written, reason) = spool.finish(self.disk);
+            match written {
                 Written::File(head, named) => spooled = Some((head, named)),
                 Written::Memory(head) => self.head = head,
             }
-            if failed || spooled.is_none() {
+            if reason.is_some() || spooled.is_none() {
                 self.shortage = Some(CutBy::Disk);
             }
         }
@@ -172,6 +175,13 @@ impl Store {
         }
         let allowed = self.seen.min(self.limit.head.saturating_add(self.limit.tail));
         let shortage = self.shortage.filter(|_| ((head.len() + tail.len()) as u64) < allowed);
-        Kept { head, tail: Charged::bytes(tail, self.tail_memory), shortage, spool }
+        let shortage_reason = reason.filter(|_| shortage.is_some());
+        Kept {
+            head,
+            tail: Charged::bytes(tail, self.tail_memory),
+            shortage,
+            shortage_reason,
+            spool,
+        }
     }
 }

@@ -2,17 +2,17 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Context;
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::process::{Resource, getrlimit};
 use sha2::{Digest, Sha256};
 use verbatim_core::{Bytes, SpoolRef};
 
-use super::Mapping;
+use super::mapping::Packer;
+use super::{IN_MEMORY, Mapping, check_file_size};
 use crate::budget::Lease;
 use crate::runtime::Runtime;
 use crate::wakers::Wakers;
@@ -29,6 +29,7 @@ pub(crate) struct Place {
     /// `None` for a temporary file, which is unlinked at creation.
     pub dir: Option<PathBuf>,
     pub name: String,
+    pub packer: Arc<Packer>,
 }
 
 #[derive(Clone)]
@@ -38,7 +39,8 @@ pub(super) struct Spool(Arc<(Mutex<Queue>, Mutex<Writer>)>);
 struct Queue {
     pending: Vec<u8>,
     writing: bool,
-    failed: bool,
+    /// Why a write failed.
+    failure: Option<String>,
     /// The head takes no more, so the buffers can go once they are written.
     closed: bool,
     owner: Wakers,
@@ -71,7 +73,7 @@ impl Spool {
     /// Queues `bytes`, and returns the memory that the queue takes. `None` once a write has failed.
     pub fn push(&self, bytes: &[u8], runtime: &dyn Runtime) -> Option<usize> {
         let mut queue = self.0.0.lock();
-        if queue.failed {
+        if queue.failure.is_some() {
             return None;
         }
         queue.pending.extend_from_slice(bytes);
@@ -112,7 +114,7 @@ impl Spool {
             let mut queue = self.0.0.lock();
             std::mem::swap(&mut queue.pending, &mut writer.batch);
             queue.owner.wake();
-            if queue.failed || (writer.batch.is_empty() && writer.first.is_none()) {
+            if queue.failure.is_some() || (writer.batch.is_empty() && writer.first.is_none()) {
                 writer.batch.clear();
                 if queue.closed {
                     (queue.pending, writer.batch) = Default::default();
@@ -123,7 +125,11 @@ impl Spool {
             drop(queue);
             let result = writer.write_batch();
             writer.batch.clear();
-            self.0.0.lock().failed |= result.is_err();
+            if let Err(error) = result {
+                let dir = writer.place.directory();
+                self.0.0.lock().failure =
+                    Some(format!("cannot write in {}: {error}", dir.display()));
+            }
         }
     }
 
@@ -135,47 +141,63 @@ impl Spool {
         writer.first.as_ref().map_or(writer.length, |first| first.len() as u64)
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.0.0.lock().failed
-    }
-
-    /// Maps a flushed spool.
-    pub fn finish(self, mut lease: Lease) -> Written {
-        let mut writer = self.0.1.lock();
-        lease.set(writer.length);
-        let mapped = writer.file.take().filter(|_| writer.first.is_none()).and_then(|file| {
-            // A failed write may have left part of a batch behind.
-            file.set_len(writer.length)
-                .and_then(|()| Mapping::new(&file, writer.length, Some(lease)))
-                .ok()
-        });
-        let Place { dir, name } = writer.place.clone();
-        match mapped {
-            Some(mapping) => {
-                let sha256 = hex::encode(writer.digest.finalize_reset());
-                let named = dir.map(|_| SpoolRef { name, length: writer.length, sha256 });
-                Written::File(Bytes::new(mapping), named)
-            }
-            None => {
-                let _ = dir.map(|dir| fs::remove_file(dir.join(name)));
-                Written::Memory(writer.first.take().unwrap_or_default())
-            }
+    /// Maps a flushed spool. Also returns why it holds less than it was given, if it does.
+    pub fn finish(self, lease: Lease) -> (Written, Option<String>) {
+        let (mut writer, mut failure) = (self.0.1.lock(), self.0.0.lock().failure.take());
+        let path = writer.place.dir.as_ref().map(|dir| dir.join(&writer.place.name));
+        let Some(file) = writer.file.take().filter(|_| writer.first.is_none()) else {
+            let _ = path.map(fs::remove_file);
+            return (Written::Memory(writer.first.take().unwrap_or_default()), failure);
+        };
+        // A failed write may have left part of a batch behind, and the command may have deleted it.
+        let is_whole = file.set_len(writer.length).is_ok()
+            && file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
+        let (head, error) = writer.map(&file, lease);
+        if let Some(error) = &error {
+            let kept = path.as_ref().map(|path| format!(", and are in {}", path.display()));
+            let (length, kept) = (writer.length, kept.unwrap_or_default());
+            failure = Some(format!(
+                "{length} bytes were spooled{kept}, but cannot be mapped: {error}; check ulimit -v"
+            ));
         }
+        let named = (path.is_some() && is_whole && error.is_none()).then(|| SpoolRef {
+            name: writer.place.name.clone(),
+            length: writer.length,
+            sha256: hex::encode(writer.digest.finalize_reset()),
+        });
+        (Written::File(head, named), failure)
     }
 }
 
 impl Writer {
+    /// The whole file, or as much of its start as there is address space for.
+    fn map(&self, file: &File, mut lease: Lease) -> (Bytes, Option<io::Error>) {
+        if self.length <= IN_MEMORY {
+            let mut bytes = vec![0; self.length as usize];
+            let read = file.read_exact_at(&mut bytes, 0);
+            if let Ok(packed) = read.and_then(|()| self.place.packer.pack(&bytes, &mut lease)) {
+                return (Bytes::new(packed), None);
+            }
+        }
+        let (mut length, mut failure) = (self.length, None);
+        while length > 0 {
+            match Mapping::new(file, length) {
+                Ok(mapping) => return (Bytes::new(mapping.charged_to(lease)), failure),
+                // Far less, since whoever reads the record needs room too.
+                Err(error) => (length, failure) = (length / 8, failure.or(Some(error))),
+            }
+        }
+        (Bytes::default(), failure)
+    }
+
     fn write_batch(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(self.place.create()?),
         };
         let mut write = |bytes: &[u8]| {
-            // Writing past this limit would kill the process with SIGXFSZ.
             let length = self.length + bytes.len() as u64;
-            if getrlimit(Resource::Fsize).current.is_some_and(|limit| length > limit) {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
+            check_file_size(length)?;
             file.write_all(bytes)?;
             if self.place.dir.is_some() {
                 self.digest.update(bytes);
@@ -192,12 +214,16 @@ impl Writer {
 }
 
 impl Place {
+    fn directory(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
     fn create(&self) -> io::Result<File> {
         if let Some(dir) = &self.dir {
             // Whether it was there already or cannot be made, creating the file will tell.
             let _ = DirBuilder::new().mode(0o700).create(dir);
         }
-        let path = self.dir.clone().unwrap_or_else(std::env::temp_dir).join(&self.name);
+        let path = self.directory().join(&self.name);
         let file =
             File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
         if self.dir.is_none() {

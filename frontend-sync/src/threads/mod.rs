@@ -84,13 +84,6 @@ impl Runtime for Threads {
         socket: Socket,
         algorithms: Algorithms,
     ) -> BoxFuture<Result<ssh2::Session, ssh2::Error>> {
-        Box::pin(async move {
-            let mut session = ssh2::Session::new()?;
-            session.set_blocking(false);
-            session.set_tcp_stream(socket.clone());
-            algorithms.apply(&session)?;
-            socket.retry(&session.clone(), || session.handshake()).await?;
-            Ok(session)
-        })
+        Box::pin(socket.handshake(algorithms))
     }
 }

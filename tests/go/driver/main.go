@@ -26,6 +26,8 @@ func main() {
 		Env                map[string]string
 		TimeoutMs          time.Duration `json:"timeout_ms"`
 		GraceMs            time.Duration `json:"grace_ms"`
+		LingerMs           time.Duration `json:"linger_ms"`
+		KillGroup          bool          `json:"kill_group"`
 		StdoutLimit        []int64       `json:"stdout_limit"`
 		StderrLimit        []int64       `json:"stderr_limit"`
 		SpoolDir           string        `json:"spool_dir"`
@@ -45,6 +47,12 @@ func main() {
 	}
 	if call.GraceMs > 0 {
 		options = append(options, verbatim.Grace(call.GraceMs*time.Millisecond))
+	}
+	if call.LingerMs > 0 {
+		options = append(options, verbatim.Linger(call.LingerMs*time.Millisecond))
+	}
+	if call.KillGroup {
+		options = append(options, verbatim.KillGroup())
 	}
 	if call.StdoutLimit != nil {
 		options = append(options, verbatim.StdoutLimit(call.StdoutLimit[0], call.StdoutLimit[1]))

@@ -24,7 +24,6 @@ fn facts(call: &Call, record: &Record) -> Value {
         facts["is_the_input"] =
             (call.input_size > 0 && *stream.data == crate::noise(call.input_size)).into();
     }
-    facts["success"] = record.success().into();
     facts["event_count"] = record.events.len().into();
     facts["all_ordered"] = record.events.iter().all(|event| event.ordered).into();
     facts
@@ -63,7 +62,7 @@ pub(super) fn faults(case: &Case, call: &Call, record: &Record, scratch: &Path) 
     let always = json!({
         "version": 1, "id": {"has": "c_"}, "command": call.command, "argv": call.argv, "cwd": call.cwd,
         "env_names": call.env.keys().collect::<Vec<_>>(), "unused_events": null, "duration_ms": {"min": 0},
-        "target": {"kind": origin[0], "alias": call.host}, "order": origin[1], "finished_at": {"has": "Z"},
+        "target": {"kind": origin[0], "alias": call.host}, "order": origin[1], "success": record.success(), "finished_at": {"has": "Z"},
     });
     compare("record", &always, &facts, &mut faults);
     let json = record.to_json();
@@ -92,6 +91,7 @@ pub(super) fn faults(case: &Case, call: &Call, record: &Record, scratch: &Path) 
 pub(super) fn repeatable(case: &Case, call: &Call, record: &Record) -> Value {
     let facts = facts(call, record);
     let fields = [
+        "success",
         "termination",
         "dispatch",
         "timed_out",

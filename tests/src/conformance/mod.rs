@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use verbatim_sync::{Command, Limit, Options, Record, StreamName};
 
-use crate::frontend::{Frontend, LOCAL};
-use crate::lab::Lab;
+use crate::frontend::{Frontend, LOCAL, bash};
+use crate::lab::{Lab, SHELLS};
 
 /// Most cases spend their time waiting.
-const AT_ONCE: usize = 6;
+const AT_ONCE: usize = 8;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +28,16 @@ struct Case {
     expect: Value,
     /// A line of shell that must succeed afterwards, given `$STDOUT`.
     then: Option<String>,
+    /// Whether it is about what bash does as the login shell.
+    #[serde(default)]
+    needs_bash: bool,
+}
+
+impl Case {
+    fn hosts(&self) -> Vec<&str> {
+        let named = self.on.as_ref().map(|hosts| hosts.iter().map(String::as_str).collect());
+        named.unwrap_or(vec!["openssh", "dropbear", LOCAL])
+    }
 }
 
 /// One call, in terms that every interface has.
@@ -44,6 +54,8 @@ pub struct Call {
     pub env: BTreeMap<String, String>,
     pub timeout_ms: Option<u64>,
     pub grace_ms: Option<u64>,
+    pub linger_ms: Option<u64>,
+    pub kill_group: bool,
     /// The head and the tail.
     pub stdout_limit: Option<[u64; 2]>,
     pub stderr_limit: Option<[u64; 2]>,
@@ -65,6 +77,8 @@ impl Call {
         self.env.iter().fold(&mut command, |command, (name, value)| command.env(name, value));
         self.timeout_ms.map(Duration::from_millis).into_iter().fold(&mut command, Command::timeout);
         self.grace_ms.map(Duration::from_millis).into_iter().fold(&mut command, Command::grace);
+        self.linger_ms.map(Duration::from_millis).into_iter().fold(&mut command, Command::linger);
+        command.kill_group(self.kill_group);
         self.input_file
             .iter()
             .fold(&mut command, |command, path| command.input(std::fs::read(path).unwrap()));
@@ -90,17 +104,44 @@ pub fn through(frontend: Frontend) -> impl Fn(&Call) -> Record + Sync {
 /// Runs every case on every host that it names, and panics with all the failures. `run` must make a
 /// new client for each call. Returns each record's repeatable facts, to compare interfaces by.
 pub fn check(lab: &Lab, run: impl Fn(&Call) -> Record + Sync) -> BTreeMap<String, Value> {
-    let cases: Vec<Case> = serde_json::from_str(include_str!("../../conformance.json")).unwrap();
-    let everywhere = ["openssh", "dropbear", "local"].map(String::from).to_vec();
-    let runs = cases.iter().flat_map(|case| {
-        case.on.as_ref().unwrap_or(&everywhere).iter().map(move |host| (case, host))
-    });
+    let cases = cases();
+    let runs = cases.iter().flat_map(|case| case.hosts().into_iter().map(move |host| (case, host)));
+    check_runs(lab, runs, |_| {}, run)
+}
+
+/// Runs the cases of the host `openssh` under each login shell, in a directory and with a variable,
+/// so that every one of them goes through that shell's set-up.
+pub fn check_under_each_shell(lab: &Lab, run: impl Fn(&Call) -> Record + Sync) {
+    let mut cases = cases();
+    cases.retain(|case| case.hosts().contains(&"openssh") && !case.needs_bash);
+    let runs = cases.iter().flat_map(|case| SHELLS.map(|shell| (case, shell)));
+    let adapt = |call: &mut Call| {
+        if let Some(line) = &mut call.command {
+            *line = format!("exec {}", bash(line));
+        }
+        call.cwd.get_or_insert("/".into());
+        call.env.insert("SHELL_CASE".into(), "1".into());
+    };
+    check_runs(lab, runs, adapt, run);
+}
+
+fn cases() -> Vec<Case> {
+    serde_json::from_str(include_str!("../../conformance.json")).unwrap()
+}
+
+fn check_runs<'a>(
+    lab: &Lab,
+    runs: impl Iterator<Item = (&'a Case, &'a str)> + Send,
+    adapt: impl Fn(&mut Call) + Sync,
+    run: impl Fn(&Call) -> Record + Sync,
+) -> BTreeMap<String, Value> {
     let (runs, failures, facts) =
         (Mutex::new(runs), Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
     let work = || {
         while let Some((case, host)) = { runs.lock().unwrap().next() } {
             let scratch = tempfile::tempdir_in(lab.path("work")).unwrap();
-            let call = prepare(case, host, lab, scratch.path());
+            let mut call = prepare(case, host, lab, scratch.path());
+            adapt(&mut call);
             let (record, name) = (run(&call), format!("{} [{host}]", case.name));
             let faults = judge::faults(case, &call, &record, scratch.path());
             if !faults.is_empty() {

@@ -21,6 +21,18 @@ fn owner() -> (u32, u32) {
     if uid.is_root() { (65534, 65534) } else { (uid.as_raw(), gid.as_raw()) }
 }
 
+/// Adds an account with the same ids, and a login shell and a home directory of its own.
+pub(super) fn add_account(lab: &Lab, name: &str, shell: &std::path::Path) {
+    let ((uid, gid), home) = (owner(), lab.path(&format!("home-{name}")));
+    lab.append(
+        "passwd",
+        &format!("{name}:x:{uid}:{gid}::{}:{}\n", home.display(), shell.display()),
+    );
+    lab.shell(&format!(
+        "mkdir -p home-{name}/app home-{name}/.config/fish; cp -r home/.ssh home-{name}; chown -R {uid}:{gid} home-{name}"
+    ));
+}
+
 pub(super) fn prepare_account(lab: &Lab) {
     let ((uid, gid), home, work) = (owner(), lab.path("home"), lab.path("work"));
     lab.append("passwd", &format!("lab:x:{uid}:{gid}::{}:/bin/bash\n", home.display()));
@@ -29,7 +41,7 @@ pub(super) fn prepare_account(lab: &Lab) {
         "home/relay",
         &format!("#!/bin/sh\nset -- $1 $SSH_CLIENT\n: > {}/$1.$3\n", work.display()),
     );
-    lab.shell(&format!("chmod 755 home/relay; chown -R {uid}:{gid} home"));
+    lab.shell(&format!("chmod 755 home/relay; mkdir home/app; chown -R {uid}:{gid} home"));
 }
 
 pub(super) struct Daemon {

@@ -4,8 +4,10 @@
 //! they need no real account or home directory, and obey signal requests even when the tests run
 //! as root.
 
+mod clock;
 mod daemon;
 mod relay;
+mod rogue;
 mod scripted;
 
 use std::fs::{self, File, Permissions};
@@ -20,8 +22,12 @@ use std::time::Duration;
 use tempfile::TempDir;
 use verbatim_sync::Options;
 
+pub use clock::Clock;
 use daemon::Daemon;
 pub use relay::{Link, Relay};
+
+/// The login shells that [`Lab::standard`] has a host for, by the same name.
+pub const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "busybox", "fish", "csh", "tcsh"];
 
 /// Dropping it stops its servers and removes its files.
 pub struct Lab {
@@ -96,6 +102,10 @@ impl Lab {
             scripted,
             "Ciphers aes128-ctr\nMACs hmac-sha2-512-etm@openssh.com",
         );
+        lab.rogue("rogue");
+        for shell in SHELLS {
+            lab.account(shell, shell, openssh);
+        }
         lab.host("silent", greeter(b""), "");
         lab.host("version-only", greeter(b"SSH-2.0-Lab\r\n"), "");
         lab.host("closed", closed_port(), "");
@@ -141,6 +151,20 @@ impl Lab {
     /// Adds an alias for a port on loopback, with further lines of ssh_config.
     pub fn host(&self, alias: &str, port: u16, settings: &str) {
         self.append("hosts", &format!("Host {alias}\nPort {port}\n{settings}\n"));
+    }
+
+    /// Adds a user whose login shell is one of [`SHELLS`], and an alias of the same name for them on
+    /// the server at `port`. Their home directory is `home-NAME`.
+    pub fn account(&self, name: &str, shell: &str, port: u16) {
+        let program = if shell == "csh" { "bsd-csh" } else { shell };
+        let mut path = PathBuf::from(self.shell(&format!("command -v {program}")).trim());
+        if shell == "busybox" {
+            // It goes by the name that it is called by.
+            self.shell(&format!("ln -sf {} ash", path.display()));
+            path = self.path("ash");
+        }
+        daemon::add_account(self, name, &path);
+        self.host(name, port, &format!("User {name}"));
     }
 
     /// The options of a client that knows this lab and nothing else.
@@ -191,7 +215,15 @@ impl Lab {
         port
     }
 
-    /// Starts a relay to `port`. A command behind it can run `~/relay cut` or `~/relay freeze`.
+    /// Starts a server whose commands are scripts that break the protocol's rules, and returns its port.
+    pub fn rogue(&self, alias: &str) -> u16 {
+        let port = rogue::start(&self.read("host"));
+        self.host(alias, port, "");
+        port
+    }
+
+    /// Starts a relay to `port`. A command behind it can run `~/relay cut`, `~/relay freeze` or
+    /// `~/relay stall`.
     pub fn relay(&self, port: u16, link: Link) -> Relay {
         Relay::start(port, link, self.path("work"))
     }

@@ -1,4 +1,4 @@
-//! A TCP proxy that can delay, narrow, freeze or cut. It does not model congestion.
+//! A TCP proxy that can delay, narrow, stall, freeze or cut. It does not model congestion.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -15,7 +15,8 @@ use crate::Dice;
 pub struct Link {
     delay: Duration,
     bytes_a_second: Option<u32>,
-    faults: Option<u64>,
+    faults: Option<Faults>,
+    stalls_after: Option<usize>,
 }
 
 impl Link {
@@ -29,12 +30,27 @@ impl Link {
         Self { bytes_a_second: Some(bytes_a_second), ..Self::default() }
     }
 
-    /// A link on which each direction of each connection is cut at a random byte, or now and then
-    /// frozen there.
-    pub fn faulty(seed: u64) -> Self {
-        Self { faults: Some(seed), ..Self::default() }
+    /// This link, which holds back everything once it has brought the client so many bytes, until
+    /// [`Relay::resume`].
+    pub fn stalling_after(self, bytes: usize) -> Self {
+        Self { stalls_after: Some(bytes), ..self }
+    }
+
+    /// A link on which each direction of each connection is cut at a random byte, or stalls there for
+    /// a few seconds. One time in `freezes_one_in` it freezes instead; 0 is never.
+    pub fn faulty(seed: u64, freezes_one_in: u64) -> Self {
+        Self { faults: Some(Faults { seed, freezes_one_in }), ..Self::default() }
     }
 }
+
+#[derive(Clone, Copy, Debug)]
+struct Faults {
+    seed: u64,
+    freezes_one_in: u64,
+}
+
+/// How long a command's `~/relay stall` lasts: longer than the default grace period.
+const STALL: Duration = Duration::from_secs(7);
 
 /// It keeps relaying after it is dropped.
 pub struct Relay {
@@ -51,31 +67,48 @@ struct State {
 
 struct Connection {
     sockets: [TcpStream; 2],
+    /// Bytes are discarded, for good.
     frozen: AtomicBool,
+    /// Bytes are held back until then.
+    stalled_until: Mutex<Instant>,
 }
 
 impl Connection {
+    fn stall(&self, duration: Duration) {
+        *self.stalled_until.lock().unwrap() = Instant::now() + duration;
+    }
+
+    fn is_stalled(&self) -> bool {
+        Instant::now() < *self.stalled_until.lock().unwrap()
+    }
+
     fn cut(&self) {
         self.sockets.iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
     }
 }
 
 impl Relay {
-    /// A file `cut.PORT` or `freeze.PORT` in `orders` acts on the connection that the server knows
+    /// A file `cut.PORT`, `freeze.PORT` or `stall.PORT` in `orders` acts on the connection that the server knows
     /// by that port.
     pub(super) fn start(target: u16, link: Link, orders: PathBuf) -> Self {
         let ((listener, port), state) = (super::listen(), Arc::<State>::default());
         let shared = state.clone();
         thread::spawn(move || {
-            let mut dice = link.faults.map(Dice);
+            let mut dice = Dice(link.faults.map_or(0, |faults| faults.seed));
             for client in listener.incoming().flatten() {
                 let Ok(server) = TcpStream::connect(("127.0.0.1", target)) else { continue };
+                let (frozen, stalled_until) = (false.into(), Instant::now().into());
                 let connection =
-                    Arc::new(Connection { sockets: [client, server], frozen: false.into() });
+                    Arc::new(Connection { sockets: [client, server], frozen, stalled_until });
                 shared.accepted.fetch_add(1, Relaxed);
                 shared.connections.lock().unwrap().push(Arc::downgrade(&connection));
                 for from in 0..2 {
-                    carry(connection.clone(), from, link, dice.as_mut().map(Fault::roll));
+                    let stall = link.stalls_after.filter(|_| from == 1).map(|bytes_before| Fault {
+                        bytes_before,
+                        kind: Harm::Stall(Duration::from_secs(3600)),
+                    });
+                    let fault = link.faults.map(|faults| Fault::roll(&mut dice, faults));
+                    carry(connection.clone(), from, link, fault.or(stall));
                 }
             }
         });
@@ -99,6 +132,21 @@ impl Relay {
         self.state.open().len()
     }
 
+    /// Whether a connection is holding bytes back.
+    pub fn is_stalled(&self) -> bool {
+        self.state.open().iter().any(|connection| connection.is_stalled())
+    }
+
+    /// Has every open connection hold everything back.
+    pub fn stall(&self) {
+        self.state.open().iter().for_each(|connection| connection.stall(Duration::from_secs(3600)));
+    }
+
+    /// Ends every stall.
+    pub fn resume(&self) {
+        self.state.open().iter().for_each(|connection| connection.stall(Duration::ZERO));
+    }
+
     /// Cuts every open connection.
     pub fn cut(&self) {
         self.state.open().iter().for_each(|connection| connection.cut());
@@ -119,6 +167,9 @@ impl State {
                 std::fs::remove_file(orders.join(format!("{what}.{}", address.port()))).is_ok()
             };
             connection.frozen.fetch_or(ordered("freeze"), Relaxed);
+            if ordered("stall") {
+                connection.stall(STALL);
+            }
             if ordered("cut") {
                 connection.cut();
             }
@@ -128,14 +179,25 @@ impl State {
 
 struct Fault {
     bytes_before: usize,
-    freezes: bool,
+    kind: Harm,
+}
+
+enum Harm {
+    Cut,
+    Freeze,
+    Stall(Duration),
 }
 
 impl Fault {
-    fn roll(dice: &mut Dice) -> Self {
+    fn roll(dice: &mut Dice, Faults { freezes_one_in, .. }: Faults) -> Self {
         // Every scale is as likely, so that handshakes and floods both get their share.
         let scale = 1 << (11 + dice.roll(13));
-        Self { bytes_before: dice.roll(scale) as usize, freezes: dice.roll(40) == 0 }
+        let kind = match dice.roll(10) {
+            _ if freezes_one_in > 0 && dice.roll(freezes_one_in) == 0 => Harm::Freeze,
+            0 => Harm::Stall(Duration::from_millis(dice.roll(STALL.as_millis() as u64))),
+            _ => Harm::Cut,
+        };
+        Self { bytes_before: dice.roll(scale) as usize, kind }
     }
 }
 
@@ -157,6 +219,12 @@ fn carry(connection: Arc<Connection>, from: usize, link: Link, mut fault: Option
     });
     thread::spawn(move || {
         let mut sink = &connection.sockets[1 - from];
+        let mut pass = |bytes: &[u8]| {
+            while connection.is_stalled() {
+                thread::sleep(Duration::from_millis(10));
+            }
+            if connection.frozen.load(Relaxed) { Ok(()) } else { sink.write_all(bytes) }
+        };
         for (due, bytes) in receiver {
             let on_the_wire =
                 link.bytes_a_second.map(|rate| Duration::from_secs(bytes.len() as u64) / rate);
@@ -164,16 +232,19 @@ fn carry(connection: Arc<Connection>, from: usize, link: Link, mut fault: Option
                 due.saturating_duration_since(Instant::now()) + on_the_wire.unwrap_or_default(),
             );
             let passed = fault.as_ref().map_or(bytes.len(), |it| it.bytes_before.min(bytes.len()));
-            if !connection.frozen.load(Relaxed) && sink.write_all(&bytes[..passed]).is_err() {
+            let (before, after) = bytes.split_at(passed);
+            if pass(before).is_err() {
                 break;
             }
-            if let Some(fault) = &mut fault {
-                fault.bytes_before -= passed;
-                match fault {
-                    Fault { bytes_before: 1.., .. } => {}
-                    Fault { freezes: true, .. } => connection.frozen.store(true, Relaxed),
-                    _ => connection.cut(),
-                }
+            fault.iter_mut().for_each(|fault| fault.bytes_before -= passed);
+            match fault.take_if(|fault| fault.bytes_before == 0).map(|fault| fault.kind) {
+                Some(Harm::Cut) => connection.cut(),
+                Some(Harm::Freeze) => connection.frozen.store(true, Relaxed),
+                Some(Harm::Stall(duration)) => connection.stall(duration),
+                None => {}
+            }
+            if !after.is_empty() && pass(after).is_err() {
+                break;
             }
         }
         let _ = sink.shutdown(Shutdown::Write);

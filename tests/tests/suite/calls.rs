@@ -3,7 +3,9 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
-use verbatim_sync::{By, Command, Dispatch, Kind, Lag, Limit, Live, StdinEnd, StreamName};
+use verbatim_sync::{
+    By, Command, Destination, Dispatch, Kind, Lag, Limit, Live, Options, StdinEnd, StreamName,
+};
 use verbatim_tests::frontend::{Client, Frontend, LOCAL, bash};
 use verbatim_tests::lab::Lab;
 use verbatim_tests::{eventually, is_gone, noise, on_both_frontends};
@@ -15,6 +17,8 @@ on_both_frontends!(
     a_slow_reader_gets_every_byte,
     a_skipping_reader_is_told_what_it_missed,
     unread_events_hold_up_neither_input_nor_the_record,
+    a_reader_that_stops_to_write_or_wait_misses_nothing,
+    a_reader_slows_its_call_until_it_is_dropped,
     a_failing_source_cancels_and_is_no_eof,
     cancelling_stops_the_command,
     dropping_or_closing_stops_the_command,
@@ -103,6 +107,36 @@ fn unread_events_hold_up_neither_input_nor_the_record(frontend: Frontend) {
     });
 }
 
+fn a_reader_that_stops_to_write_or_wait_misses_nothing(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let (call, input) = (client.start(host, Command::new("cat").pipe_stdin()), noise(16 << 20));
+        call.until_started();
+        call.feed(&input[..]).unwrap();
+        assert!(call.record().stdout.bytes().unwrap() == input);
+        let mut received = Vec::new();
+        for event in call.reader() {
+            let Live::Output { bytes, offset, .. } = event else { panic!("{event:?}") };
+            assert_eq!(offset, received.len() as u64);
+            received.extend(bytes);
+        }
+        assert!(received == input, "{host}: {} bytes", received.len());
+    });
+}
+
+fn a_reader_slows_its_call_until_it_is_dropped(frontend: Frontend) {
+    everywhere(frontend, |client, host| {
+        let call = client.start(host, bash("head -c 50M /dev/zero"));
+        let mut reader = call.reader();
+        assert_eq!(reader.next(), Some(Live::Started));
+        std::thread::sleep(Duration::from_millis(1500));
+        assert!(!call.is_finished());
+        drop(reader);
+        eventually("the call ends unread", || call.is_finished());
+        assert!(call.reader().any(|event| matches!(event, Live::Missed { .. })));
+        assert_eq!(output(call.wait()).len(), 50 << 20);
+    });
+}
+
 fn a_failing_source_cancels_and_is_no_eof(frontend: Frontend) {
     struct Broken;
 
@@ -134,7 +168,8 @@ fn cancelling_stops_the_command(frontend: Frontend) {
         let pid = call.next_text();
         call.cancel();
         let record = call.wait();
-        assert_eq!(record.to_string(), "was cancelled, then was killed by signal TERM");
+        assert!(record.to_string().starts_with("was cancelled, then was killed by signal TERM"));
+        assert_eq!(record.may_be_running(), host == "dropbear");
         assert_eq!(record.intervention.unwrap().by, By::Caller);
         assert!(is_gone(&pid));
     });
@@ -181,4 +216,59 @@ fn cancelling_before_the_start_says_how_far_it_got(frontend: Frontend) {
         (&Kind::Cancelled, &Some(Dispatch::Sent))
     );
     assert!(record.may_be_running() && !record.retry_safe());
+}
+
+#[test]
+fn output_past_the_window_is_an_error_and_no_gap() {
+    let lab = Lab::new();
+    lab.rogue("rogue");
+    let call = Frontend::Blocking
+        .client(lab.options())
+        .start("rogue", "500*out 32000; err 1; status 0; close");
+    // No one takes the events, so the window is not reopened.
+    eventually("the call ends", || call.is_finished());
+    let record = call.wait();
+    assert!(!record.success() && !record.stdout.is_complete() && record.stderr.data.is_empty());
+    assert_eq!(record.transport_error.unwrap().code, "protocol_error");
+}
+
+#[test]
+fn a_key_that_is_given_as_a_setting_is_never_repeated() {
+    let lab = Lab::new();
+    lab.keygen("rsa", "-t rsa -m PEM -N ''");
+    lab.keygen("ecdsa", "-t ecdsa -m PKCS8 -N ''");
+    for key in ["id", "rsa", "ecdsa"].map(|name| lab.read(name)) {
+        let (body, secret) =
+            (key.lines().filter(|it| !it.starts_with('-')), key.lines().nth(2).unwrap());
+        for text in [key.clone(), body.collect()] {
+            let (client, host) = (
+                |options| verbatim_sync::Client::with_options(options),
+                || Destination::new("host"),
+            );
+            let option = format!("IdentityFile={text}");
+            let hosts = [
+                Destination::new(&text),
+                host().identity(&text),
+                host().user(&text),
+                host().jump(&text),
+                host().option(&option),
+            ];
+            let mut errors =
+                Vec::from_iter(hosts.map(|host| client(lab.options()).run(host, "true")));
+            errors.extend(
+                [Options::new().ssh_config(&text), lab.options().option(&option)]
+                    .map(|it| client(it).run("host", "true")),
+            );
+            let command = || Command::new("true");
+            let commands = [
+                command().current_dir(&text).clone(),
+                command().spool_dir(&text).clone(),
+                command().env(&text, "").clone(),
+            ];
+            errors.extend(commands.map(|command| client(lab.options()).run_local(command)));
+            for error in errors.into_iter().map(|result| result.unwrap_err().to_string()) {
+                assert!(error.contains("private key") && !error.contains(secret), "{error}");
+            }
+        }
+    }
 }

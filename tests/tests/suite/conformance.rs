@@ -1,4 +1,4 @@
-use verbatim_tests::conformance::{check, through};
+use verbatim_tests::conformance::{check, check_under_each_shell, through};
 use verbatim_tests::frontend::Frontend;
 use verbatim_tests::lab::Lab;
 
@@ -6,4 +6,9 @@ use verbatim_tests::lab::Lab;
 fn both_frontends_conform_and_give_the_same_records() {
     let lab = Lab::standard();
     assert_eq!(check(&lab, through(Frontend::Blocking)), check(&lab, through(Frontend::Async)));
+}
+
+#[test]
+fn the_cases_hold_under_every_login_shell() {
+    check_under_each_shell(&Lab::standard(), through(Frontend::Blocking));
 }

@@ -1,11 +1,14 @@
 //! One command on many hosts.
 
-use verbatim_sync::{Command, Kind};
+use verbatim_sync::{Client, Command, Destination, Kind};
 use verbatim_tests::frontend::Frontend;
 use verbatim_tests::lab::{Lab, Link};
-use verbatim_tests::{eventually, on_both_frontends};
+use verbatim_tests::{eventually, noise, on_both_frontends};
 
-on_both_frontends!(a_slow_host_delays_no_other_and_every_host_gets_a_record);
+on_both_frontends!(
+    a_slow_host_delays_no_other_and_every_host_gets_a_record,
+    every_host_gets_all_of_the_input
+);
 
 fn a_slow_host_delays_no_other_and_every_host_gets_a_record(frontend: Frontend) {
     let lab = Lab::new();
@@ -40,8 +43,40 @@ fn nothing_starts_if_one_destination_is_invalid() {
     let lab = Lab::new();
     let relay = lab.relay(lab.openssh("server", ""), Link::default());
     lab.host("web", relay.port, "");
-    let client = verbatim_sync::Client::with_options(lab.options());
+    let client = Client::with_options(lab.options());
     assert!(client.run_many(["web", "not a host"], "true", 9).is_err());
     client.close();
     assert_eq!(relay.accepted(), 0);
+}
+
+fn every_host_gets_all_of_the_input(frontend: Frontend) {
+    let (lab, input) = (Lab::new(), noise(5 << 20));
+    lab.host("web*", lab.openssh("server", ""), "");
+    let hosts = ["web1", "nobody@web2", "web3", "web4", "web5"];
+    let records = frontend.client(lab.options()).feed_many(&hosts, "cat", 2, &input);
+    let got_it = Vec::from_iter(records.iter().map(|it| it.success() && *it.stdout.data == input));
+    assert_eq!(got_it, [true, false, true, true, true]);
+}
+
+#[test]
+fn a_stopped_fleet_starts_no_more_and_lets_the_rest_finish() {
+    let lab = Lab::new();
+    lab.host("web*", lab.openssh("server", ""), "");
+    lab.host("quick", lab.openssh("_quick", "ForceCommand true"), "");
+    let client = Client::with_options(lab.options());
+    let mut many = client.run_many(["quick", "web1", "web2"], "sleep 2; echo done", 2).unwrap();
+    assert_eq!(many.next().unwrap().0, 0);
+    many.stop();
+    client.close();
+    let rest = Vec::from_iter(many.map(|(index, it)| (index, it.success(), it.retry_safe())));
+    assert_eq!(rest, [(1, true, false), (2, false, true)]);
+}
+
+#[test]
+fn a_hosts_own_user_and_port_come_before_those_for_all() {
+    let lab = Lab::new();
+    let name = format!("ssh://lab@web:{}", lab.openssh("server", ""));
+    let hosts = [Destination::new(name).user("nobody").port(1)];
+    let mut many = Client::with_options(lab.options()).run_many(hosts, "true", 1).unwrap();
+    assert!(many.next().unwrap().1.success());
 }

@@ -7,6 +7,8 @@ mod embedding;
 mod fleet;
 mod login;
 mod pool;
+mod shells;
+mod silence;
 mod stopping;
 mod terminal;
 

@@ -1,8 +1,9 @@
 //! Many calls, and the connections under them.
 
+use std::net::TcpStream;
 use std::time::Duration;
 
-use verbatim_sync::{Command, Kind, Limit, Live, StreamName};
+use verbatim_sync::{Command, Kind, Limit, Live, StreamName, ssh2};
 use verbatim_tests::frontend::{Client, Frontend};
 use verbatim_tests::lab::{Lab, Link, Relay};
 use verbatim_tests::{eventually, on_both_frontends};
@@ -76,20 +77,23 @@ fn calls_on_one_connection_get_their_own_results(frontend: Frontend) {
 }
 
 fn a_low_max_sessions_is_learnt(frontend: Frontend) {
-    for (limit, connections) in [(2, 128), (2, 1), (1, 128)] {
+    for limit in [1, 2, 3] {
         let lab = Lab::new();
-        relayed(&lab, lab.openssh("server", &format!("MaxSessions {limit}")));
-        let client = frontend.client(lab.options().max_connections(connections));
+        let relay = relayed(&lab, lab.openssh("server", &format!("MaxSessions {limit}")));
+        let client = frontend.client(lab.options());
+        // No call ends meanwhile, so the server refuses a channel only at its limit.
+        let start = |_| {
+            let call = client.start("host", Command::shell("cat").pipe_stdin());
+            call.until_started();
+            call
+        };
+        let calls: Vec<_> = (0..4 * limit).map(start).collect();
+        let refusals = lab.read("server.log").matches("no more sessions").count();
+        assert_eq!((refusals, relay.accepted()), (1, 4), "MaxSessions {limit}");
+        calls.into_iter().for_each(|call| _ = output(call.wait()));
+
         run_once_each(&lab, &client, 5);
-        let refusals = || lab.read("server.log").matches("no more sessions").count();
-        let while_learning = refusals();
-        // A server can still refuse one channel a call, while it is freeing the last.
-        let has_learnt = (0..3).any(|_| {
-            let before = refusals();
-            run_once_each(&lab, &client, 5);
-            refusals() <= before + 5
-        });
-        assert!(while_learning > 0 && has_learnt, "{}", lab.read("server.log"));
+        run_once_each(&lab, &frontend.client(lab.options().max_connections(1)), 5);
     }
 }
 
@@ -225,4 +229,30 @@ fn an_adopted_session_gives_the_same_records(frontend: Frontend) {
         (true, "session_ended")
     );
     assert_eq!(relay.accepted(), 1);
+}
+
+#[test]
+fn an_adopted_session_may_be_compressed() {
+    let lab = Lab::new();
+    let mut session = ssh2::Session::new().unwrap();
+    session.set_compress(true);
+    session.set_tcp_stream(TcpStream::connect(("127.0.0.1", lab.openssh("server", ""))).unwrap());
+    session.handshake().unwrap();
+    session.userauth_pubkey_file("lab", None, &lab.path("id"), None).unwrap();
+    assert!(session.methods(ssh2::MethodType::CompSc).unwrap().contains("zlib"));
+    let client = verbatim_sync::Client::new();
+    let adopted = client.adopt(session, "adopted").unwrap();
+    let zeros = output(client.run(adopted, "head -c 40M /dev/zero").unwrap());
+    assert!(zeros.len() == 40 << 20 && zeros.bytes().all(|byte| byte == 0));
+}
+
+#[test]
+fn a_refusal_that_no_one_asked_for_is_not_the_next_commands() {
+    let lab = Lab::new();
+    lab.rogue("rogue");
+    let client = verbatim_sync::Client::with_options(lab.options().max_channels(1));
+    for _ in 0..3 {
+        assert_eq!(output(client.run("rogue", "out 1; status 0; close; spoil").unwrap()), "o");
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }

@@ -9,7 +9,11 @@ use verbatim_tests::{eventually, is_gone, on_both_frontends};
 
 use crate::output;
 
-on_both_frontends!(the_group_ends_and_its_neighbour_does_not);
+on_both_frontends!(
+    the_group_ends_and_its_neighbour_does_not,
+    a_kill_that_has_not_run_is_not_claimed,
+    closing_the_client_stops_a_command_behind_a_proxy
+);
 
 fn the_group_ends_and_its_neighbour_does_not(frontend: Frontend) {
     let lab = Lab::new();
@@ -43,4 +47,29 @@ fn the_group_ends_and_its_neighbour_does_not(frontend: Frontend) {
 
     neighbour.feed(&b"unharmed"[..]).unwrap();
     assert_eq!(output(neighbour.wait()), "unharmed");
+}
+
+fn a_kill_that_has_not_run_is_not_claimed(frontend: Frontend) {
+    let lab = Lab::new();
+    lab.openssh("host", "ForceCommand eval \"$SSH_ORIGINAL_COMMAND\"");
+    let client = frontend.client(lab.options().max_channels(1).max_connections(1));
+    let call = client.start("host", Command::shell("echo $$; exec sleep 300").kill_group(true));
+    let pid = call.next_text();
+    call.cancel();
+    let record = call.wait();
+    assert!(record.may_be_running() && !record.intervention.unwrap().group_kill);
+    client.close();
+    eventually("the kill has had its turn", || is_gone(&pid));
+}
+
+fn closing_the_client_stops_a_command_behind_a_proxy(frontend: Frontend) {
+    let lab = Lab::new();
+    let proxy = format!("ProxyCommand ssh -F {} -W %h:%p server", lab.path("config").display());
+    lab.host("host", lab.openssh("server", ""), &proxy);
+    let client = frontend.client(lab.options());
+    let mut stubborn = Command::shell("trap '' TERM; echo $$; exec sleep 300");
+    let call = client.start("host", stubborn.grace(Duration::from_secs(1)));
+    let pid = call.next_text();
+    client.close();
+    assert!(!call.wait().may_be_running() && is_gone(&pid));
 }

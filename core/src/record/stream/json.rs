@@ -30,10 +30,16 @@ pub(super) struct StreamJson {
     bytes_retained: Option<u64>,
     bytes_discarded: Option<u64>,
     end: Option<StreamEnd>,
+    /// Whether it was abandoned because the caller asked to linger no longer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    end_chosen: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     policy: Option<Keep>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cut_by: Option<CutBy>,
+    /// Why a spool file failed, if that is what cut it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_reason: Option<String>,
     /// Whether the caller set the limit of a truncated stream.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     limit_chosen: Option<bool>,
@@ -54,8 +60,10 @@ impl From<Stream> for StreamJson {
             truncated: stream.truncated,
             bytes_seen: stream.bytes_seen,
             end: stream.end,
+            end_chosen: stream.end_chosen,
             policy: stream.policy,
             cut_by: stream.cut_by,
+            cut_reason: stream.cut_reason,
             limit_chosen: stream.limit_chosen,
             sha256: stream.sha256,
         }
@@ -83,8 +91,10 @@ impl TryFrom<StreamJson> for Stream {
             truncated: json.truncated,
             bytes_seen: json.bytes_seen,
             end: json.end,
+            end_chosen: json.end_chosen,
             policy: json.policy,
             cut_by: json.cut_by,
+            cut_reason: json.cut_reason,
             limit_chosen: json.limit_chosen,
             sha256: json.sha256,
             spool: json.spool,

@@ -1,18 +1,19 @@
 //! The operations on one channel.
 
-use std::ffi::{CStr, c_char, c_int};
-use std::ptr::{self, NonNull};
+use std::ffi::{c_char, c_int};
+use std::ptr;
 use std::task::Poll;
 
 use libssh2_sys::{self as sys, LIBSSH2_CHANNEL};
 use verbatim_core::{Dimensions, StreamName};
 
-use super::{Libssh2, Outcome, error};
+use super::packets::Inbox;
+use super::{Ending, Libssh2, Outcome, error};
+use crate::transfer::with_buffer_of;
 
 const FLUSH_ALL: c_int = -2;
 
 unsafe extern "C" {
-    fn libssh2_channel_has_exit_status(channel: *mut LIBSSH2_CHANNEL) -> c_int;
     fn libssh2_channel_signal_ex(
         channel: *mut LIBSSH2_CHANNEL,
         name: *const c_char,
@@ -26,25 +27,19 @@ pub(crate) struct Channel {
     index: usize,
     /// A window adjustment that a key exchange has held up.
     granting: Option<u32>,
-    /// Whether a probe is unanswered. Its reply would stay queued if no one asked for it.
+    /// Whether a probe is unanswered.
     probing: bool,
 }
 
-/// How the server says that a command ended. libssh2 discards the rest of a signal's report.
-pub(crate) enum Ending {
-    Status(u32),
-    Signal(String),
-}
-
-/// The bytes of output that libssh2 holds for `channel`.
-///
-/// # Safety
-/// The channel is live and its session is locked.
-pub(super) unsafe fn queued(channel: *mut LIBSSH2_CHANNEL) -> usize {
-    let mut queued = 0;
-    // SAFETY: As above; the last argument may be null.
-    unsafe { sys::libssh2_channel_window_read_ex(channel, &mut queued, ptr::null_mut()) };
-    queued as usize
+/// Whether the server agreed to a request, once it has answered. Any error but its refusal is the
+/// connection's, which is about to say so.
+pub(crate) fn agreed(outcome: Outcome<usize>) -> Option<bool> {
+    let refusal = ssh2::ErrorCode::Session(sys::LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED);
+    match outcome {
+        Poll::Ready(Ok(_)) => Some(true),
+        Poll::Ready(Err(error)) if error.code() == refusal => Some(false),
+        _ => None,
+    }
 }
 
 impl Channel {
@@ -52,10 +47,14 @@ impl Channel {
         Self { index, granting: None, probing: false }
     }
 
+    fn inbox<'s>(&self, ssh: &'s mut Libssh2) -> &'s mut Inbox {
+        ssh.channels[self.index].as_mut().expect("a channel is live until it has closed")
+    }
+
     /// Runs `call` on the live channel, with its session locked. Every block below rests on that,
     /// and passes each buffer with its own length.
     fn with<T>(&self, ssh: &mut Libssh2, call: impl FnOnce(*mut LIBSSH2_CHANNEL) -> T) -> T {
-        let channel = ssh.channels[self.index].expect("a channel is live until it has closed");
+        let channel = self.inbox(ssh).channel;
         ssh.call(|_, _| call(channel.as_ptr()))
     }
 
@@ -119,31 +118,53 @@ impl Channel {
         })
     }
 
-    /// Moves the queued output into `buffer`, which must hold it all, and returns each stream's.
-    pub fn read<'b>(&self, ssh: &mut Libssh2, buffer: &'b mut [u8]) -> [&'b [u8]; 2] {
-        // SAFETY: See `with`. Asking for no more than is queued keeps libssh2 off the window.
-        let lengths = self.with(ssh, |channel| unsafe {
-            let mut rest = &mut buffer[..queued(channel)];
-            let lengths = StreamName::BOTH.map(|stream| {
-                if rest.is_empty() {
-                    return 0;
-                }
-                let count = sys::libssh2_channel_read_ex(
-                    channel,
-                    stream as c_int,
-                    rest.as_mut_ptr().cast(),
-                    rest.len(),
-                );
-                rest.split_off_mut(..count.max(0) as usize).map_or(0, |read| read.len())
+    pub fn has_output(&self, ssh: &mut Libssh2) -> bool {
+        self.inbox(ssh).unread > 0
+    }
+
+    /// Passes the output that has arrived to `deliver`, in wire order. Its last argument is false if
+    /// that order is not known.
+    pub fn read(&self, ssh: &mut Libssh2, mut deliver: impl FnMut(StreamName, &[u8], bool)) {
+        let inbox = self.inbox(ssh);
+        let (unread, is_ordered) = (inbox.unread, inbox.is_ordered);
+        if unread == 0 {
+            return;
+        }
+        let runs = std::mem::take(&mut inbox.runs);
+        (inbox.unread, inbox.is_ordered) = (0, true);
+        let mut noted = [0; 2];
+        runs.iter().for_each(|&(stream, length)| noted[stream] += length);
+        with_buffer_of(unread, |mut buffer| {
+            let mut streams = StreamName::BOTH.map(|stream| {
+                // On a broken connection, what libssh2 has beyond our notes follows a gap.
+                let most = if is_ordered || ssh.is_broken { noted[stream] } else { buffer.len() };
+                let count = self.read_stream(ssh, stream, &mut buffer[..most]);
+                &*buffer.split_off_mut(..count).expect("no more was asked for")
             });
-            if !rest.is_empty() {
-                // Extended data of a kind other than stderr, which has no meaning.
-                sys::libssh2_channel_flush_ex(channel, FLUSH_ALL);
+            if is_ordered && streams.map(<[u8]>::len) == noted {
+                for (stream, length) in runs {
+                    deliver(stream, streams[stream].split_off(..length).unwrap_or_default(), true);
+                }
+                return;
             }
-            lengths
+            // What is left is extended data of a kind other than stderr, which has no meaning.
+            // SAFETY: See `with`.
+            self.with(ssh, |channel| unsafe { sys::libssh2_channel_flush_ex(channel, FLUSH_ALL) });
+            let is_one_stream = streams.iter().any(|bytes| bytes.is_empty());
+            StreamName::BOTH.into_iter().for_each(|it| deliver(it, streams[it], is_one_stream));
         });
-        let (stdout, rest) = buffer.split_at(lengths[0]);
-        [stdout, &rest[..lengths[1]]]
+    }
+
+    fn read_stream(&self, ssh: &mut Libssh2, stream: StreamName, buffer: &mut [u8]) -> usize {
+        if buffer.is_empty() {
+            return 0;
+        }
+        // SAFETY: See `with`. Asking for no more than is queued keeps libssh2 off the window.
+        let count = self.with(ssh, |channel| unsafe {
+            let start = buffer.as_mut_ptr().cast();
+            sys::libssh2_channel_read_ex(channel, stream as c_int, start, buffer.len())
+        });
+        count.max(0) as usize
     }
 
     /// How much more the server may send.
@@ -206,34 +227,27 @@ impl Channel {
                 0,
             )
         });
-        self.probing = answer.is_pending();
-        answer.map(drop)
+        self.probing = agreed(answer).is_none();
+        if self.probing { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub fn ending(&self, ssh: &mut Libssh2) -> Option<Ending> {
-        let channel = ssh.channels[self.index]?.as_ptr();
-        // SAFETY: See `with`. Only the signal's name is asked for. It is a terminated copy, which
-        // is ours to free.
-        ssh.call(|session, _| unsafe {
-            let mut name = ptr::null_mut();
-            let (no_text, no_length) = (ptr::null_mut(), ptr::null_mut());
-            sys::libssh2_channel_get_exit_signal(
-                channel, &mut name, no_length, no_text, no_length, no_text, no_length,
-            );
-            if let Some(name) = NonNull::new(name) {
-                let signal = CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned();
-                sys::libssh2_free(session, name.as_ptr().cast());
-                return Some(Ending::Signal(signal));
-            }
-            let status = sys::libssh2_channel_get_exit_status(channel).cast_unsigned();
-            (libssh2_channel_has_exit_status(channel) != 0).then_some(Ending::Status(status))
-        })
+    /// Takes the answer to a probe that no one is waiting for any more, before it is discarded.
+    pub fn settle_probe(&mut self, ssh: &mut Libssh2) {
+        if self.probing {
+            let _ = self.probe(ssh);
+        }
+    }
+
+    /// The statuses and signals that have arrived since the last time, in order.
+    pub fn take_endings(&self, ssh: &mut Libssh2) -> Vec<Ending> {
+        std::mem::take(&mut self.inbox(ssh).endings)
     }
 
     /// Whether the server has ended its output, or closed the channel.
     pub fn has_ended(&self, ssh: &mut Libssh2) -> bool {
         // SAFETY: See `with`.
-        self.with(ssh, |channel| unsafe { sys::libssh2_channel_eof(channel) } == 1)
+        !ssh.is_broken
+            && self.with(ssh, |channel| unsafe { sys::libssh2_channel_eof(channel) } == 1)
     }
 
     /// Whether the server has closed the channel.
@@ -244,19 +258,15 @@ impl Channel {
     }
 
     /// Sends EOF and then a close. Ready when the server has closed its side too.
-    pub fn close(&mut self, ssh: &mut Libssh2) -> Poll<()> {
-        if self.probing {
-            let _ = self.probe(ssh);
-        }
+    pub fn close(&self, ssh: &mut Libssh2) -> Poll<()> {
         // SAFETY: See `with`.
         self.request(ssh, |channel| unsafe { sys::libssh2_channel_close(channel) }).map(drop)
     }
 
     /// Lets go of a channel whose [`close`](Self::close) is ready.
     pub fn free(self, ssh: &mut Libssh2) {
-        if let Some(older) = std::mem::replace(&mut ssh.retired, ssh.channels[self.index].take()) {
-            // SAFETY: The session is locked, and nothing else points to the older channel.
-            ssh.call(|_, _| unsafe { sys::libssh2_channel_free(older.as_ptr()) });
-        }
+        // SAFETY: See `with`. Nothing points to the channel once its inbox has gone.
+        self.with(ssh, |channel| unsafe { sys::libssh2_channel_free(channel) });
+        ssh.channels[self.index] = None;
     }
 }

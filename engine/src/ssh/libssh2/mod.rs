@@ -2,29 +2,30 @@
 //!
 //! `ssh2::Channel` reports status 0 when none came, loses queued output when the link drops, hides
 //! the order of the streams and cannot send a signal. So channels are driven through the C API,
-//! from bytes that we release in steps of our choosing.
+//! and packets are let in one at a time.
 //!
-//! New bytes enter through [`Libssh2::release`] alone. Every other call reads nothing, because a
+//! New bytes enter through [`Libssh2::take_in`] alone. Every other call reads nothing, because a
 //! request that meets another channel's reply fails. A call that returns `Pending` must be repeated
 //! with the same arguments; besides a reply, a key exchange can hold it up.
 #![allow(unsafe_code)]
 
 pub(crate) mod auth;
 mod channel;
+mod packets;
 mod wire;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_long};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::task::Poll;
-use std::time::Duration;
 
-use libssh2_sys::{self as sys, LIBSSH2_CHANNEL, LIBSSH2_SESSION};
-use ssh2::{ErrorCode, Session};
+use libssh2_sys::{self as sys, LIBSSH2_SESSION};
+use ssh2::Session;
 
-pub(crate) use channel::{Channel, Ending};
+pub(crate) use channel::{Channel, agreed};
+pub(crate) use packets::Ending;
 pub(crate) use wire::{take_farewell, watch_for_farewell};
 
 unsafe extern "C" {
@@ -58,9 +59,13 @@ impl ChannelKind {
 pub(crate) struct Libssh2 {
     session: Session,
     /// The channels that are open, which a [`Channel`] indexes.
-    channels: Vec<Option<NonNull<LIBSSH2_CHANNEL>>>,
-    /// Bytes can only be let in through a channel, so the last one to close is kept for that.
-    retired: Option<NonNull<LIBSSH2_CHANNEL>>,
+    channels: Vec<Option<packets::Inbox>>,
+    /// Whether libssh2 may be holding a packet that no one will ask for.
+    has_leftovers: bool,
+    /// The server broke a rule, so whatever libssh2 has taken in since then may follow a gap.
+    is_broken: bool,
+    /// Whether the server has ever answered a keepalive.
+    pub answers_keepalives: bool,
     /// Encrypted bytes for the socket.
     pub outbound: Vec<u8>,
 }
@@ -75,7 +80,14 @@ impl Libssh2 {
         wire::install(&session);
         // SAFETY: The session is locked. Deadlines are ours, so its own 60 s one is put out of reach.
         unsafe { libssh2_session_set_read_timeout(&mut *session.raw(), i32::MAX.into()) };
-        Self { session, channels: Vec::new(), retired: None, outbound: Vec::new() }
+        Self {
+            session,
+            channels: Vec::new(),
+            has_leftovers: false,
+            is_broken: false,
+            answers_keepalives: false,
+            outbound: Vec::new(),
+        }
     }
 
     /// The server's version line.
@@ -90,21 +102,15 @@ impl Libssh2 {
         wire.lend(|| call(&mut *self.session.raw(), &wire))
     }
 
-    /// Opens a channel; one can be in flight at a time. Before the first is open, `released` is the
-    /// only way in for new bytes, and is left holding those that were not needed.
+    /// Opens a channel; one can be in flight at a time.
     ///
     /// The window starts at 0. With any other start libssh2 tops it up on every read, and a call
     /// could be slowed only by leaving its output queued, which loses the order.
-    pub fn open(&mut self, kind: &ChannelKind, released: &mut &[u8]) -> Outcome<Channel> {
-        let wire = wire::Wire {
-            released: Cell::new(released),
-            outbound: RefCell::new(&mut self.outbound),
-        };
-        let mut session = self.session.raw();
+    pub fn open(&mut self, kind: &ChannelKind) -> Outcome<Channel> {
         // SAFETY: The session is locked, and each pointer comes with its length.
-        let opened = wire.lend(|| unsafe {
+        let opened = self.call(|session, _| unsafe {
             let channel = sys::libssh2_channel_open_ex(
-                &mut *session,
+                session,
                 kind.name.as_ptr().cast(),
                 kind.name.len() as _,
                 0,
@@ -112,68 +118,21 @@ impl Libssh2 {
                 kind.details.as_ptr().cast(),
                 kind.details.len() as _,
             );
-            NonNull::new(channel).ok_or_else(|| sys::libssh2_session_last_errno(&mut *session))
-        });
-        *released = &released[released.len() - wire.released.get().len()..];
-        let channel = match opened {
-            Ok(channel) => channel,
-            Err(sys::LIBSSH2_ERROR_EAGAIN) => return Poll::Pending,
-            Err(code) => return Poll::Ready(Err(error(&mut *session, code))),
-        };
-        let index = self.channels.iter().position(Option::is_none).unwrap_or_else(|| {
-            self.channels.push(None);
-            self.channels.len() - 1
-        });
-        self.channels[index] = Some(channel);
-        Poll::Ready(Ok(Channel::new(index)))
-    }
-
-    /// Lets `bytes` in, `step` at a time, until a channel has output to read or they run out.
-    /// Returns whether one has.
-    pub fn release(&mut self, bytes: &mut &[u8], step: usize) -> Result<bool, ssh2::Error> {
-        let open = || self.channels.iter().flatten();
-        let inlet =
-            open().next().or(self.retired.as_ref()).expect("a first channel was opened").as_ptr();
-        let wire =
-            wire::Wire { released: Cell::new(&[]), outbound: RefCell::new(&mut self.outbound) };
-        let mut session = self.session.raw();
-        wire.lend(|| {
-            loop {
-                let (released, rest) = bytes.split_at(step.min(bytes.len()));
-                wire.released.set(released);
-                // SAFETY: The session is locked and the channel is live. Reading no bytes touches
-                // no buffer, and only makes libssh2 take in what has been released.
-                let code =
-                    unsafe { sys::libssh2_channel_read_ex(inlet, 0, ptr::null_mut(), 0) } as c_int;
-                if code < 0 && code != sys::LIBSSH2_ERROR_EAGAIN {
-                    return Err(ssh2::Error::from_errno(ErrorCode::Session(code)));
-                }
-                let unread = wire.released.get().len();
-                if unread == released.len() && unread > 0 {
-                    return Err(error(&mut *session, sys::LIBSSH2_ERROR_OUT_OF_BOUNDARY));
-                }
-                *bytes = &bytes[bytes.len() - rest.len() - unread..];
-                // SAFETY: The session is locked and the channels are live.
-                let has_output =
-                    open().any(|channel| unsafe { channel::queued(channel.as_ptr()) } > 0);
-                if has_output || bytes.is_empty() {
-                    return Ok(has_output);
-                }
+            match (NonNull::new(channel), sys::libssh2_session_last_errno(session)) {
+                (Some(channel), _) => Poll::Ready(Ok(channel)),
+                (None, sys::LIBSSH2_ERROR_EAGAIN) => Poll::Pending,
+                (None, code) => Poll::Ready(Err(error(session, code))),
             }
+        });
+        opened.map_ok(|channel| {
+            let index = self.channels.iter().position(Option::is_none).unwrap_or_else(|| {
+                self.channels.push(None);
+                self.channels.len() - 1
+            });
+            self.channels[index] = Some(packets::Inbox::new(channel));
+            Channel::new(index)
         })
     }
-
-    /// Asks the server for a sign of life. libssh2 sends at most one in 2 s.
-    pub fn keepalive(&mut self) {
-        // SAFETY: The session is locked, and the last argument may be null.
-        self.call(|session, _| unsafe {
-            sys::libssh2_keepalive_config(session, 1, Self::KEEPALIVE_FLOOR.as_secs() as _);
-            sys::libssh2_keepalive_send(session, ptr::null_mut());
-        });
-    }
-
-    /// The shortest time between keepalives.
-    pub const KEEPALIVE_FLOOR: Duration = Duration::from_secs(2);
 
     /// Says goodbye, so that the server logs no error.
     pub fn disconnect(&mut self) {
