@@ -1,6 +1,7 @@
 //! The caller's side of a session with a terminal.
 
 use std::io;
+use std::sync::OnceLock;
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
@@ -32,8 +33,10 @@ impl Default for Pty {
 pub struct TerminalHandle {
     call: Handle,
     input: Input,
-    /// Given up by a wait for the record, and taken again by a wait for text.
-    reader: Mutex<Option<Reader>>,
+    /// For waits for a text, which may pass over output. A wait for the record drops it.
+    searcher: Mutex<Option<Reader>>,
+    /// From the first read of any output on, so that a reader beside a wait misses nothing.
+    reader: OnceLock<Reader>,
     pty: Mutex<Pty>,
     /// Output that has been taken from the call, and not yet given to the caller.
     unread: Mutex<Vec<u8>>,
@@ -42,8 +45,8 @@ pub struct TerminalHandle {
 impl TerminalHandle {
     pub(crate) fn new(call: Handle, pty: Pty) -> Self {
         let input = call.take_input().expect("a terminal's input is piped");
-        let reader = Mutex::new(Some(call.reader()));
-        Self { call, input, reader, pty: Mutex::new(pty), unread: Mutex::default() }
+        let (searcher, reader) = (Mutex::new(Some(call.reader())), OnceLock::new());
+        Self { call, input, searcher, reader, pty: Mutex::new(pty), unread: Mutex::default() }
     }
 
     /// The call underneath, to cancel it or ask whether it has finished.
@@ -67,8 +70,11 @@ impl TerminalHandle {
     /// The unread output up to the end of `text`, or whatever is unread if `text` is empty. `None`
     /// if the session ends first. Of a long wait, only the last MiB or two are returned.
     pub fn poll_text(&self, cx: &mut Context<'_>, text: &[u8]) -> Poll<Option<Vec<u8>>> {
-        let mut reader = self.reader.lock();
-        let reader = reader.get_or_insert_with(|| self.call.reader());
+        let (mut searcher, new) = (self.searcher.lock(), || self.call.reader());
+        let reader = match text {
+            [] => self.reader.get_or_init(new),
+            _ => searcher.get_or_insert_with(new),
+        };
         let (mut unread, mut searched) = (self.unread.lock(), 0);
         loop {
             let found = match text {
@@ -102,7 +108,7 @@ impl TerminalHandle {
 
     /// The record. Output that is still unread does not hold it up.
     pub fn poll_record(&self, cx: &mut Context<'_>) -> Poll<TerminalRecord> {
-        self.reader.lock().take();
+        self.searcher.lock().take();
         self.call
             .poll_record(cx)
             .map(|facts| TerminalRecord::new(facts, self.pty.lock().dimensions))

@@ -112,7 +112,7 @@ FACTS = {
     ),
     "output that follows the exit": keeps(case("late output is waited for"), stdout="late\n"),
     "the status, while a background child holds the streams": keeps(
-        case("a background child does not hold up the record"), status=0
+        case("with linger, a background child does not hold up the record"), status=0
     ),
     "the order of the two streams": tells_apart(
         script("out a; err b; status 0; close"), script("err b; out a; status 0; close")

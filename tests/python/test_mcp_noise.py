@@ -97,7 +97,7 @@ async def test_a_wrapper_exits_while_its_descendant_writes(rig, count):
         reports = [await tool(client, "cancel", call_id=it["call_id"]) for it in reports]
     for outcome in rig.settled(reports, "cancelled_after_dispatch"):
         assert outcome["record"]["termination"]["exit_status"] == 3
-        assert outcome["record"]["intervention"]["by"] == "cleanup"
+        assert outcome["record"]["intervention"]["by"] == "caller"
         assert outcome["streams"][1]["end"] == "abandoned"
         assert outcome["streams"][1]["bytes_retained"] <= 16 << 10
 

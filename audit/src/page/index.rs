@@ -75,7 +75,8 @@ pub fn link(id: &str) -> String {
 fn tone(state: State, record: Option<&AnyRecord>) -> &'static str {
     super::tone(match (record, state) {
         (Some(record), _) => record.view().verdict(),
-        (None, State::Completed) => Verdict::Succeeded,
+        // Without the record, nothing says what the status was.
+        (None, State::Completed) => return "neutral",
         (None, _) if state.retry_safe() => Verdict::NotStarted,
         (None, _) => Verdict::Unknown,
     })

@@ -32,7 +32,7 @@ class Feeder(asyncssh.SSHClientSession[bytes]):
             self.timer = asyncio.get_running_loop().call_later(actions.tick_in, self.feed, "tick")
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
-        self.channel = chan
+        self.channel, self.connection = chan, chan.get_connection()
         self.feed("dispatched")
 
     def session_started(self) -> None:
@@ -55,8 +55,13 @@ class Feeder(asyncssh.SSHClientSession[bytes]):
         self.feed("exit_signal", name=signal, number=1 + core_dumped, text=msg)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if exc:
-            self.feed("transport_failed", name="stream", code="connection_lost", text=str(exc))
+        # A server's disconnect ends a channel just as a close does, and the connection a moment later.
+        asyncio.get_running_loop().call_soon(self.end, exc)
+
+    def end(self, exc: Exception | None) -> None:
+        if exc or self.connection.is_closed():
+            text = str(exc or "the server ended the connection")
+            self.feed("transport_failed", name="stream", code="connection_lost", text=text)
         else:
             self.feed("closed")
 

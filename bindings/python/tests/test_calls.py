@@ -244,6 +244,9 @@ def test_the_asyncssh_example_keeps_what_libssh2_discards(config):
         "signal", None, "SEGV", True, "it crashed"
     )
     assert [event["stream"] for event in json.loads(printed)["events"]] == ["stdout", "stderr"]
+    script = "out part; status 0; disconnect bye"
+    printed = subprocess.check_output([sys.executable, example, config, "scripted", script])
+    assert not verbatim_ssh.Record.from_json(printed)
 
 
 def test_a_call_that_was_sent_gets_its_record_without_any_descriptors(client, config):
@@ -338,3 +341,13 @@ def test_a_key_that_is_given_as_a_setting_is_not_repeated(client, config):
         with pytest.raises(ValueError, match="private key") as caught:
             client.run("openssh", "true", **{name: key})
         assert key.splitlines()[3] not in str(caught.value)
+
+
+def test_a_terminal_s_reader_misses_nothing_beside_a_wait(client):
+    with client.terminal("openssh", "head -c 20M /dev/zero") as terminal:
+        size = len(terminal.wait_for())
+        terminal.wait()
+        with pytest.raises(EOFError):
+            while True:
+                size += len(terminal.wait_for())
+    assert size == 20 << 20

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::Args;
-use verbatim_sync::Escaped;
+use verbatim_sync::{Escaped, Stream, StreamEnd};
 
 use super::{INCOMPLETE, Matching, Source};
 use crate::exit;
@@ -56,7 +56,10 @@ pub fn search(args: SearchArgs) -> anyhow::Result<u8> {
         }
         Ok(())
     })?;
-    for (name, _) in streams().filter(|(_, stream)| stream.truncated) {
+    let is_partial = |stream: &Stream| {
+        stream.truncated || matches!(stream.end, Some(StreamEnd::Lost | StreamEnd::Abandoned))
+    };
+    for (name, _) in streams().filter(|(_, stream)| is_partial(stream)) {
         exit::say(format_args!(
             "only what was kept of {} was searched ({})",
             view.label(name),

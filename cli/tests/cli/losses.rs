@@ -80,6 +80,12 @@ fn a_cut_that_no_one_chose_is_named_and_fails_the_only_copy() {
                 "true\n",
                 "stderr was cut",
             ),
+            (
+                "run --json scripted 'out a; disconnect bye' 2>&- | verbatim search b",
+                1,
+                "",
+                "end lost",
+            ),
             ("verbatim local --sha256 true", 0, "", "nothing without --json"),
             ("verbatim term -F config host 'seq 100' > /dev/full", 255, "", "No space left"),
         ],

@@ -148,9 +148,16 @@ fn hits_are_found_across_every_window_of_a_large_stream() {
 fn many_matches_on_one_long_line_are_those_of_the_regex_engine() {
     let line = format!("{}token é;token\nb token", "a token, b ".repeat(300)).repeat(2);
     let record = ran(ALL, [out(line.as_bytes())]);
-    for pattern in
-        ["token(.*;)?", "token(.*!)?", "a.*!|b", "(?s)token(.*!)?", r"\w+\b", "b.*?n$|a", "x*|a"]
-    {
+    for pattern in [
+        "token(.*;)?",
+        "token(.*!)?",
+        "a.*!|b",
+        "(?s)token(.*!)?",
+        r"\w+\b",
+        "b.*?n$|a",
+        r"\btoken(.*\b;)?",
+        "x*|a",
+    ] {
         let config = regex_automata::util::syntax::Config::new().multi_line(true);
         let plain = regex_automata::meta::Builder::new().syntax(config).build(pattern).unwrap();
         let expected = plain.find_iter(&line).filter(|it| !it.is_empty());
@@ -162,12 +169,12 @@ fn many_matches_on_one_long_line_are_those_of_the_regex_engine() {
     }
 }
 
-/// Reading to the end of the line for each match would take hours.
+/// Reading to the end of the line for each match would take many minutes.
 #[test]
 fn a_long_line_is_not_read_again_for_each_match() {
-    let record = ran(ALL, [out(r#"{"token": "é"}, "#.repeat(500_000).as_bytes())]);
-    for pattern in ["token(.*;)?", "(?s)token(.*;)?", r"\{.*;|token"] {
-        assert_eq!(record.view().search(&Pattern::regex(pattern).unwrap()).count(), 500_000);
+    let record = ran(ALL, [out(r#"{"token": "é"}, "#.repeat(100_000).as_bytes())]);
+    for pattern in ["token(.*;)?", "(?s)token(.*;)?", r"\{.*;|token", r"\btoken\b(.*;)?"] {
+        assert_eq!(record.view().search(&Pattern::regex(pattern).unwrap()).count(), 100_000);
     }
 }
 

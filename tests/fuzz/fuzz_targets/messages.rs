@@ -13,6 +13,7 @@ struct Session<'a> {
     max_events: u8,
     timeout: u16,
     grace: u8,
+    linger: Option<u8>,
     cleanup: bool,
     steps: Vec<(u8, Step<'a>)>,
 }
@@ -44,6 +45,9 @@ fn message<'a>(step: &Step<'a>) -> Message<'a> {
         Message::Cancel(By::Caller),
         Message::Cancel(By::Deadline),
         Message::GroupKill,
+        Message::GroupEnded,
+        Message::Reach(Reach::Group),
+        Message::Reach(Reach::WatchedGroup),
         Message::Tick,
     ];
     let stream = |stderr: bool| StreamName::BOTH[usize::from(stderr)];
@@ -67,6 +71,7 @@ libfuzzer_sys::fuzz_target!(|session: Session<'_>| {
     (policy.max_events, policy.cleanup) = (session.max_events.into(), session.cleanup);
     policy.timeout = Some(Duration::from_millis(session.timeout.into()));
     policy.grace = Duration::from_millis(session.grace.into());
+    policy.linger = session.linger.map(|linger| Duration::from_millis(linger.into()));
 
     let (mut recorder, mut now, mut sent, mut ended) =
         (Recorder::new(policy), Duration::ZERO, [vec![], vec![]], false);
