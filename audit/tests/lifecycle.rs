@@ -90,7 +90,9 @@ fn no_sequence_of_events_skips_approval_or_leaves_a_final_state() {
 fn the_record_names_the_final_state() {
     use Message::{Cancel, Closed, Dispatched, ExitStatus};
     for (messages, expected) in [
-        (&[ExitStatus(3), Cancel(By::Caller)][..], State::Completed),
+        (&[ExitStatus(3), Closed, Cancel(By::Caller)][..], State::Completed),
+        // The status came, but the output was cut short.
+        (&[ExitStatus(3), Cancel(By::Caller)], State::CancelledAfterDispatch),
         (&[Dispatched, Cancel(By::ClientGone), ExitStatus(1)], State::CancelledAfterDispatch),
         (&[Dispatched, Cancel(By::Deadline)], State::TimedOutAfterDispatch),
         (&[Dispatched, Closed], State::OutcomeUnknown),

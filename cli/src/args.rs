@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use indicatif::ProgressBar;
+use verbatim_sync::secret::holds_key;
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 
 use crate::units::{duration, size};
@@ -83,11 +85,11 @@ pub struct OutputArgs {
     pub json: bool,
 
     /// Save the record in FILE as well
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path_to_create())]
     pub record: Option<PathBuf>,
 
     /// Enter the call in the journal in DIR, which is created if need be
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path_to_create())]
     pub journal: Option<PathBuf>,
 }
 
@@ -152,7 +154,7 @@ pub struct CallArgs {
 
     /// Give the command no input, and leave stdin unread
     #[arg(short = 'n')]
-    no_stdin: bool,
+    pub no_stdin: bool,
 
     /// Set a variable; NAME alone passes ours on, which keeps its value off every command line
     #[arg(long, value_name = "NAME[=VALUE]")]
@@ -194,7 +196,7 @@ struct KeepArgs {
     sha256: bool,
 
     /// Keep streams past 1 MiB as files in DIR, and refer to them in the record
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = path_to_create())]
     spool_dir: Option<PathBuf>,
 }
 
@@ -236,6 +238,8 @@ impl CallArgs {
                 (None, None) => default,
                 _ => Limit::new(head.unwrap_or(default.head), tail.unwrap_or(default.tail)),
             };
+            // The default head of stdout is meant to hold all of it, whatever tail is asked for.
+            limit.chosen &= !wanted || head.is_some() || stream == StreamName::Stderr;
             limit.stop = keep.stop_at_limit;
             command.limit(stream, limit);
         }
@@ -245,4 +249,11 @@ impl CallArgs {
             .fold(command.digest(keep.sha256 && wanted), Command::spool_dir);
         Ok(())
     }
+}
+
+/// A key's text can be a valid path, and would then show in the names of what is created.
+pub fn path_to_create() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        if holds_key(path.as_os_str().as_encoded_bytes()) { Err("not a path") } else { Ok(path) }
+    })
 }

@@ -15,7 +15,7 @@ use signal_hook::consts::SIGWINCH;
 use signal_hook::iterator::Signals;
 use verbatim_sync::{By, Client, Command, Dimensions, Lag, Limit, Pty, StreamName, Terminal};
 
-use crate::args::SshArgs;
+use crate::args::{SshArgs, path_to_create};
 use crate::interrupt::Interrupts;
 use crate::outlet::Outlet;
 use crate::saver::Saver;
@@ -37,7 +37,7 @@ pub struct TermArgs {
     words: Vec<OsString>,
 
     /// Save the record in FILE. Input is in it only where the terminal echoed it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = path_to_create())]
     record: Option<PathBuf>,
 
     /// Stop the session after this long

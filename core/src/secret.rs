@@ -3,7 +3,9 @@
 /// What the common formats of private key have in them.
 const SIGNS: &[&str] = &[
     "-----BEGIN",
-    "PRIVATE KEY",
+    "PRIVATE KEY-----",
+    // As `ssh` repeats the last line of a key that it was given as its configuration.
+    "option: -----end",
     "PuTTY-User-Key-File",
     // In base64: the body of an OpenSSH key, a whole PEM file, and Ed25519 and P-256 keys in DER.
     "b3BlbnNzaC1rZXktdjE",

@@ -250,6 +250,8 @@ impl Command {
             .any(|dir| holds_key(dir.as_os_str().as_bytes()))
         {
             "a directory's name is the text of a private key".into()
+        } else if matches!(&self.program, Program::Argv(words) if holds_key(words[0].as_bytes())) {
+            "the program's name is the text of a private key".into()
         } else if self.pty.is_some() && self.has_quoted_newline {
             "a terminal's shell line takes no word with a newline; give only words".into()
         } else if self.pty.is_some() && self.needs_setup() {

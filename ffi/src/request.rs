@@ -74,7 +74,8 @@ impl Request {
                 ("grace", _) => _ = command.grace(setting.seconds()?),
                 ("linger", _) => _ = command.linger(setting.seconds()?),
                 ("stdout_head", _) => size(&mut limits[0], |limit| &mut limit.head)?,
-                ("stdout_tail", _) => size(&mut limits[0], |limit| &mut limit.tail)?,
+                // The default head is meant to hold all of stdout, so this alone chooses no cut.
+                ("stdout_tail", _) => limits[0].tail = setting.number()?,
                 ("stderr_head", _) => size(&mut limits[1], |limit| &mut limit.head)?,
                 ("stderr_tail", _) => size(&mut limits[1], |limit| &mut limit.tail)?,
                 ("stop_at_limit", _) => {

@@ -13,8 +13,8 @@ pub struct Many(pub(crate) Fleet);
 
 impl Many {
     /// The writer of a [piped](crate::Command::pipe_stdin) stdin, the first time that it is asked for.
-    /// Every host gets all of it; past 1 MiB it is kept in a temporary file for those that start
-    /// later. Write from another task than the one that takes the records.
+    /// Every host gets all of it; what some host has yet to read is kept, past 8 MiB in a temporary
+    /// file. Write from another task than the one that takes the records.
     pub fn stdin(&self) -> Option<Stdin> {
         self.0.take_input().map(Stdin)
     }

@@ -351,3 +351,13 @@ def test_a_terminal_s_reader_misses_nothing_beside_a_wait(client):
             while True:
                 size += len(terminal.wait_for())
     assert size == 20 << 20
+
+
+@pytest.mark.parametrize("tmpdir", ["/tmp", "/missing"])
+def test_an_iterator_is_a_reader_before_its_first_event(client, monkeypatch, tmpdir):
+    monkeypatch.setenv("TMPDIR", tmpdir)
+    with client.start("openssh", "cat", pipe_stdin=True) as call:
+        events = iter(call)
+        call.write(bytes(20 << 20))
+        call.close_stdin()
+        assert sum(len(it.data) for it in events if not isinstance(it, Started)) == 20 << 20

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
@@ -63,8 +63,11 @@ class AsyncCall:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
 
-    async def __aiter__(self) -> AsyncIterator[Live]:
-        with self._steps.reader() as reader:
+    def __aiter__(self) -> AsyncIterator[Live]:
+        return self._read(self._steps.reader())
+
+    async def _read(self, reader: Any) -> AsyncIterator[Live]:
+        with reader:
             while event := await _wait(self._steps, self._steps.next_event(reader)):
                 yield event
                 # A flood is always ready, and must not keep the loop to itself.

@@ -1,7 +1,6 @@
 """The steps of a call, which the blocking and the asyncio client wait for in their own ways."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -64,14 +63,9 @@ class Steps:
     def stop_many(self) -> None:
         _abi.check(lib.verbatim_call_stop_many(self.handle))
 
-    @contextmanager
-    def reader(self) -> Iterator[Any]:
-        """While it lives, the call waits for it rather than skip an event."""
-        reader = _abi.create("reader", lib.verbatim_call_reader, self.handle)
-        try:
-            yield reader
-        finally:
-            ffi.release(reader)
+    def reader(self) -> Any:
+        """While it lives, the call waits for it rather than skip an event. `with` frees it."""
+        return _abi.create("reader", lib.verbatim_call_reader, self.handle)
 
     def close_stdin(self, failed: bool = False) -> None:
         _abi.check(lib.verbatim_call_close_stdin(self.handle, failed))

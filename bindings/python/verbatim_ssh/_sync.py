@@ -3,7 +3,7 @@
 import select
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
@@ -61,7 +61,10 @@ class Call:
         self._steps = steps
 
     def __iter__(self) -> Iterator[Live]:
-        with self._steps.reader() as reader:
+        return self._read(self._steps.reader())
+
+    def _read(self, reader: Any) -> Iterator[Live]:
+        with reader:
             while event := _block(self._steps, self._steps.next_event(reader)):
                 yield event
 

@@ -19,7 +19,7 @@ use summary::Summary;
 
 #[derive(Args)]
 pub struct FleetArgs {
-    /// A file with a destination on each line, or - for stdin; a word that starts with # begins a comment
+    /// A file with a destination on each line, or - for stdin, which then is not the command's; a word that starts with # begins a comment
     #[arg(long, value_name = "FILE")]
     hosts: PathBuf,
 
@@ -41,7 +41,9 @@ pub struct FleetArgs {
     ssh: SshArgs,
 }
 
-pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
+pub fn run(mut args: FleetArgs) -> anyhow::Result<u8> {
+    args.call.no_stdin |=
+        ["-", "/dev/stdin", "/dev/fd/0"].iter().any(|&it| args.hosts.as_os_str() == it);
     let (names, destinations): (Vec<_>, Vec<_>) =
         hosts::read(&args.hosts, &args.ssh)?.into_iter().unzip();
     let names = Arc::new(names);
@@ -74,13 +76,14 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
     });
 
     let (mut stdout, mut printed) = (Outlet::new(io::stdout()), Ok(()));
-    let (mut summary, mut code) = (Summary::default(), 0);
+    let (mut summary, mut code, mut nothing_ran) = (Summary::default(), 0, true);
     for (index, record) in many {
         let lost_its_only_copy = args.json && record.stdout.unchosen_cut().is_some();
         code = code.max(match exit::was_cancelled(&record) {
             true => exit::CANCELLED,
             false => u8::from(!record.success() || lost_its_only_copy),
         });
+        nothing_ran &= record.retry_safe();
         exit::losses(record.view(), false).for_each(|loss| tell(index, loss));
         if !args.json {
             summary.add(index, &record);
@@ -98,5 +101,5 @@ pub fn run(args: FleetArgs) -> anyhow::Result<u8> {
     if !args.json {
         stdio::print_to(stdout, |out| summary.write(out, &names))?;
     }
-    exit::after_printing(printed, code)
+    exit::after_printing(printed, if nothing_ran && code == 1 { exit::OURS } else { code })
 }

@@ -103,7 +103,7 @@ fn ctrl_c_still_gives_a_record_for_every_host() {
 fn every_host_gets_stdin_without_waiting_for_its_end() {
     let lab = Lab::new();
     lab.host("web*", lab.openssh("server", ""), "");
-    lab.shell("seq -f web%.0f 5 > list; seq 1000000 > app.conf");
+    lab.shell("seq -f web%.0f 5 > list; seq 2000000 > app.conf");
     let fleet = "verbatim fleet -F config --hosts list --parallel 2 --json";
     let sizes = "jq -r '.stdout.data | @base64d' | xargs";
     expect(
@@ -119,7 +119,7 @@ fn every_host_gets_stdin_without_waiting_for_its_end() {
             (
                 &format!("{{ {fleet} -n wc -c | {sizes}; wc -l; }} < app.conf"),
                 0,
-                "0 0 0 0 0\n1000000\n",
+                "0 0 0 0 0\n2000000\n",
                 "",
             ),
             (
@@ -128,6 +128,23 @@ fn every_host_gets_stdin_without_waiting_for_its_end() {
                 "false\n",
                 "cannot keep the input in /missing",
             ),
+            (
+                &format!(
+                    "TMPDIR=/missing verbatim fleet -F config --hosts <(echo web1) --json wc -l < app.conf | {sizes}"
+                ),
+                0,
+                "2000000\n",
+                "",
+            ),
+            (
+                &format!(
+                    "verbatim fleet -F config --hosts /dev/stdin --json wc -c < list | {sizes}"
+                ),
+                0,
+                "0 0 0 0 0\n",
+                "",
+            ),
+            ("echo nobody@web1 | verbatim fleet -F config --hosts - true >/dev/null", 255, "", ""),
         ],
     );
 }

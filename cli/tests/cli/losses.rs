@@ -65,6 +65,7 @@ fn a_cut_that_no_one_chose_is_named_and_fails_the_only_copy() {
                 "",
                 "the default limit; --stdout-head",
             ),
+            (&format!("verbatim local --json --stdout-tail 1K {large}"), 255, "", "default limit"),
             (&format!("verbatim local --json --stdout-head 1K {five}"), 0, "", ""),
             (
                 &format!("TMPDIR=/missing verbatim local --json {five}"),
@@ -137,10 +138,24 @@ fn a_key_in_the_arguments_is_not_repeated() {
         "--cwd=",
         "--record=",
         "--journal=",
+        "--spool-dir=",
     ] {
         let output = shell(&lab, &format!(r#"run --json {flag}"$(cat id)" host true"#));
         let said = [text(&output.stdout), text(&output.stderr)].concat();
         assert!(output.status.code() == Some(255) && !said.contains(&secret), "{flag}: {said}");
+    }
+}
+
+#[test]
+fn a_key_as_the_configuration_or_the_program_is_not_repeated() {
+    let lab = Lab::new();
+    lab.keygen("rsa", "-t rsa -N ''");
+    let secret = lab.read("rsa").lines().nth(30).unwrap().to_lowercase();
+    for line in ["verbatim run --json -F rsa host true", r#"verbatim local --json -- "$(cat rsa)""#]
+    {
+        let output = shell(&lab, line);
+        let said = [text(&output.stdout), text(&output.stderr)].concat().to_lowercase();
+        assert!(said.contains("private key") && !said.contains(&secret), "{said}");
     }
 }
 

@@ -125,7 +125,12 @@ impl LiveQueue {
 
     /// Whether it matters that the caller is blocked on the call.
     pub fn may_overflow(&self) -> bool {
-        self.lag == Lag::Wait && self.holds_up_the_call() && self.overflow.has_room()
+        self.lag == Lag::Wait && self.holds_up_the_call() && self.has_room_aside()
+    }
+
+    /// If no file can be written, the memory budget stands in.
+    fn has_room_aside(&self) -> bool {
+        if self.overflow.has_failed() { !self.memory.is_short() } else { !self.overflow.is_full() }
     }
 
     /// Starts to set output aside if the reader has stalled, or returns when it will have.
@@ -154,10 +159,11 @@ impl LiveQueue {
             return;
         }
         self.own_up();
-        self.is_overflowing = self.is_overflowing && self.overflow.push(seq, stream, offset, bytes);
+        self.is_overflowing &= self.has_room_aside();
+        let is_aside = self.is_overflowing && self.overflow.push(seq, stream, offset, bytes);
         match self.entries.back_mut() {
-            Some(Entry::SetAside(count)) if self.is_overflowing => *count += 1,
-            _ if self.is_overflowing => self.entries.push_back(Entry::SetAside(1)),
+            Some(Entry::SetAside(count)) if is_aside => *count += 1,
+            _ if is_aside => self.entries.push_back(Entry::SetAside(1)),
             Some(Entry::Event(Live::Output { seq: newest, bytes: piece, .. }))
                 if *newest == seq && piece.len() + bytes.len() <= PIECE =>
             {

@@ -22,17 +22,20 @@ impl Overflow {
         self.file.len() - self.taken
     }
 
-    pub fn has_room(&self) -> bool {
-        !self.has_failed && self.file.len() < LIMIT
+    pub fn is_full(&self) -> bool {
+        self.file.len() >= LIMIT
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     /// Returns whether the output was taken.
     pub fn push(&mut self, seq: u64, stream: StreamName, offset: u64, bytes: &[u8]) -> bool {
         let header: Header = [seq, stream as u64, offset, bytes.len() as u64].map(u64::to_ne_bytes);
-        let is_taken =
-            self.has_room() && self.file.append(&[header.as_flattened(), bytes].concat()).is_ok();
-        self.has_failed = !is_taken;
-        is_taken
+        self.has_failed =
+            self.has_failed || self.file.append(&[header.as_flattened(), bytes].concat()).is_err();
+        !self.has_failed
     }
 
     /// The oldest output, of which there must be some.

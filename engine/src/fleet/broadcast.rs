@@ -7,17 +7,13 @@ use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 
+use super::tape::Tape;
 use crate::call::{Handle, Input, Sink, Source};
 use crate::runtime::Runtime;
-use crate::store::Scratch;
-use crate::transfer::with_buffer_of;
 use crate::wakers::Wakers;
 
-/// How much of the input stays in memory, and how far the writer may be ahead of the fastest call.
-const IN_MEMORY: usize = 1 << 20;
-
-/// How much is read back at a time.
-const PIECE: usize = 64 << 10;
+/// How far the writer may be ahead of the fastest call.
+const LEAD: usize = 1 << 20;
 
 pub(super) struct Broadcast(Mutex<State>);
 
@@ -30,13 +26,6 @@ struct State {
     expects_more_calls: bool,
     pump: Wakers,
     writers: Wakers,
-}
-
-/// All of the input so far.
-#[derive(Default)]
-struct Tape {
-    start: Vec<u8>,
-    rest: Scratch,
 }
 
 struct Feed {
@@ -88,15 +77,22 @@ impl State {
         !self.expects_more_calls && self.feeds.is_empty()
     }
 
+    fn has_room(&self) -> bool {
+        self.tape.len() - self.furthest < LEAD as u64
+    }
+
     fn pump(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let Self { tape, source, feeds, furthest, .. } = self;
-        let before = *furthest;
         feeds.retain_mut(|feed| {
             let wants_more = feed.advance(cx, tape, *source);
             *furthest = feed.offset.max(*furthest);
             wants_more
         });
-        if self.furthest > before || self.is_over() {
+        if !self.expects_more_calls {
+            self.tape
+                .forget_before(self.feeds.iter().map(|feed| feed.offset).min().unwrap_or(u64::MAX));
+        }
+        if self.has_room() || self.is_over() {
             self.writers.wake();
         }
         if self.is_over() { Poll::Ready(()) } else { self.pump.park(cx) }
@@ -124,42 +120,16 @@ impl Feed {
     }
 }
 
-impl Tape {
-    fn len(&self) -> u64 {
-        self.start.len() as u64 + self.rest.len()
-    }
-
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.len() + bytes.len() as u64 <= IN_MEMORY as u64 {
-            self.start.extend_from_slice(bytes);
-            return Ok(());
-        }
-        self.rest.append(bytes).map_err(|error| {
-            let dir = std::env::temp_dir();
-            io::Error::other(format!("cannot keep the input in {}: {error}", dir.display()))
-        })
-    }
-
-    fn with_piece<T>(&mut self, offset: u64, work: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
-        let Some(in_file) = offset.checked_sub(self.start.len() as u64) else {
-            return Ok(work(&self.start[offset as usize..]));
-        };
-        with_buffer_of((self.rest.len() - in_file).min(PIECE as u64) as usize, |piece| {
-            self.rest.read_at(piece, in_file).map(|()| work(piece))
-        })
-    }
-}
-
 impl Sink for Broadcast {
     fn poll_write(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let mut state = self.0.lock();
         if state.is_over() || state.source != Source::Open {
             return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
         }
-        if state.tape.len() - state.furthest >= IN_MEMORY as u64 {
+        if !state.has_room() {
             return state.writers.park(cx);
         }
-        let bytes = &bytes[..bytes.len().min(IN_MEMORY)];
+        let bytes = &bytes[..bytes.len().min(LEAD)];
         state.pump.wake();
         Poll::Ready(state.tape.append(bytes).map(|()| bytes.len()))
     }

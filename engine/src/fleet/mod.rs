@@ -1,6 +1,7 @@
 //! One command on many hosts.
 
 mod broadcast;
+mod tape;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -68,13 +68,17 @@ impl Child {
         Ok((Self { process, alarm }, pipes))
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
     pub fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<Ending> {
         match &self.alarm {
             Alarm::Descriptor(pidfd) => pidfd.wake_when(cx, Interest::Read),
             Alarm::Thread(owner) => owner.lock().add(cx.waker()),
         }
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
-        Poll::Ready(match waitid(WaitId::Pid(Pid::from_child(&self.process)), peek) {
+        Poll::Ready(match waitid(WaitId::Pid(self.id()), peek) {
             Ok(None) => return Poll::Pending,
             Ok(Some(status)) => match (status.exit_status(), status.terminating_signal()) {
                 (Some(code), _) => Ending::Status(code.cast_unsigned()),
@@ -94,7 +98,7 @@ impl Child {
         };
         for &signal in signals {
             // It fails only if no one in the group is left for us to signal.
-            let _ = kill_process_group(Pid::from_child(&self.process), signal);
+            let _ = kill_process_group(self.id(), signal);
         }
     }
 

@@ -3,6 +3,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use verbatim_core::secret::holds_key;
 use verbatim_core::{By, Limit, Record, StreamName, TransportError};
 
 use super::{launch, prepare};
@@ -42,7 +43,11 @@ impl Helper {
         self.0.cancel(By::Cleanup);
         let stderr = self.record().await.stderr;
         let said = stderr.tail.map_or(stderr.data, |tail| tail.data);
-        if said.is_empty() { error } else { error.with_diagnostics(&said) }
+        match &*said {
+            [] => error,
+            _ if holds_key(&said) => error.with_diagnostics(b"withheld: it repeats a private key, which may have been given as the configuration"),
+            _ => error.with_diagnostics(&said),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod child;
 mod helper;
+mod strays;
 
 use std::future::poll_fn;
 use std::os::fd::OwnedFd;
@@ -22,6 +23,7 @@ use crate::runtime::{Interest, Timer, Watch};
 use crate::transfer::{TURN, attempt, with_buffer};
 use child::{Child, Pipes};
 pub(crate) use helper::Helper;
+use strays::Strays;
 
 /// Starts `command` as a child process.
 pub(crate) fn start(shared: &Arc<Shared>, command: Command, live: bool) -> Result<Handle, Error> {
@@ -68,10 +70,10 @@ fn launch(shared: &Arc<Shared>, mut job: Job, socket: Option<OwnedFd>) {
         };
         job.tell(Message::Started);
         let timer = runtime.timer();
-        let mut owner = Owner { job, pipes, timer, exited: false, signalled: false };
+        let mut owner = Owner { job, pipes, timer, exited: false, strays: None };
         poll_fn(|cx| owner.turn(cx, &mut child)).await;
         // Members of a stopped group that hold no pipe cannot be waited for, and must not be left.
-        if owner.signalled || !owner.exited {
+        if owner.strays.is_some() || !owner.exited {
             child.signal(Signal::Kill);
         }
         // The helper is reaped before its record is published, unless it has survived KILL.
@@ -88,11 +90,19 @@ struct Owner {
     pipes: Pipes,
     timer: Box<dyn Timer>,
     exited: bool,
-    signalled: bool,
+    /// From the first signal on.
+    strays: Option<Strays>,
 }
 
 impl Owner {
     fn turn(&mut self, cx: &mut Context<'_>, child: &mut Child) -> Poll<()> {
+        if let Some(strays) = &mut self.strays {
+            self.job.tell(Message::Reach(if strays.any_lives() {
+                Reach::Unknown
+            } else {
+                Reach::Group
+            }));
+        }
         if !self.exited
             && let Poll::Ready(ending) = child.poll_ending(cx)
         {
@@ -116,7 +126,7 @@ impl Owner {
         while let Some(step) = self.job.steps.pop_front() {
             match step {
                 Step::Signal(signal) => {
-                    self.signalled = true;
+                    self.strays.get_or_insert_default().look_under(child.id());
                     child.signal(signal);
                 }
                 Step::Close => self.job.tell(Message::Closed),

@@ -15,6 +15,9 @@ const STARTED: &str = r"{ sed 's/.*) //' /proc/$p/stat | cut -d' ' -f20 | grep .
 /// user's process, so only its words tell.
 const HAS_ENDED: &str = r#"case $(export LC_ALL=C; kill -0 -$p 2>&1) in *[Nn]'o such process'*) ;; '') s=$(ps -A -o pgid= -o stat= | grep "^ *$p ") && [ -z "$(echo "$s" | grep -v ' Z')" ];; *) false;; esac"#;
 
+/// Prints the live processes of the session `$p` that have left its group, as `timeout` does.
+const STRAYS: &str = r#"cat /proc/[0-9]*/stat 2>/dev/null | sed 's/ .*) / /' | awk -v p=$p '$5 == p && $4 != p && $2 != "Z" { print $1 }'"#;
+
 /// The statuses with which a `kill` command says that it ran. They are unlike a shell's own.
 const GROUP_ENDED: u32 = 70;
 const GROUP_LIVES: u32 = 71;
@@ -47,7 +50,7 @@ impl Group {
     /// While the group has members, the id cannot.
     fn kill(&self, signal: Option<Signal>) -> Command {
         let script = format!(
-            r#"p=$1; [ "$(uname -n)" = "$2" ] || exit; t=$({STARTED}); [ -z "$t" ] || [ "$t" = "$3" ] || exit; kill -$4 -$p; for t in 0.01 0.04 0.1 0.1 0; do {HAS_ENDED} && exit {GROUP_ENDED}; sleep $t || sleep 1; done; exit {GROUP_LIVES}"#
+            r#"p=$1; [ "$(uname -n)" = "$2" ] || exit; t=$({STARTED}); [ -z "$t" ] || [ "$t" = "$3" ] || exit; strays() {{ {STRAYS}; }}; kill -$4 -$p $(strays); for t in 0.01 0.04 0.1 0.1 0; do {HAS_ENDED} && [ -z "$(strays)" ] && exit {GROUP_ENDED}; sleep $t || sleep 1; done; exit {GROUP_LIVES}"#
         );
         let mut command = Command::argv(["/bin/sh", "-c", &script, "sh"]);
         let signal = signal.map_or("0", Signal::name);

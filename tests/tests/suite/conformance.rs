@@ -5,7 +5,11 @@ use verbatim_tests::lab::Lab;
 #[test]
 fn both_frontends_conform_and_give_the_same_records() {
     let lab = Lab::standard();
-    assert_eq!(check(&lab, through(Frontend::Blocking)), check(&lab, through(Frontend::Async)));
+    let [blocking, asynchronous] =
+        [Frontend::Blocking, Frontend::Async].map(|frontend| check(&lab, through(frontend)));
+    for (case, facts) in blocking {
+        assert_eq!(facts, asynchronous[&case], "{case}");
+    }
 }
 
 #[test]

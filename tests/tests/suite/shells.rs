@@ -1,5 +1,8 @@
 //! The directory and the variables, whatever a login shell's start-up files do.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use verbatim_sync::{Client, Command};
 use verbatim_tests::lab::{Lab, SHELLS};
 
@@ -30,10 +33,15 @@ fn they_take_effect_and_the_input_is_the_commands() {
         "exec 2>/dev/null",
         "exec 2>&1",
         "set -eux",
+        "IFS=om",
         "cd /tmp; export TOKEN=other; cd() { :; }; printf noise >&2",
     ];
-    let csh =
-        ["set line = $<", "set echo verbose", "cd /tmp; alias cd true", "set backslash_quote"];
+    let csh = [
+        "set line = $<",
+        "set echo verbose",
+        "cd /tmp; alias chdir true; alias setenv true",
+        "set backslash_quote",
+    ];
     let fish = ["read line", "set fish_trace 1", "cd /tmp; function cd; end; set -g TOKEN other"];
     for (shell, lines) in
         [("bash", &posix[..]), ("zsh", &posix), ("csh", &csh), ("tcsh", &csh), ("fish", &fish)]
@@ -67,6 +75,13 @@ fn or_else_nothing_runs() {
     for (shell, line, cause) in [
         ("bash", "exec </dev/null", "redirected stdin"),
         ("zsh", "exec </dev/null", "redirected stdin"),
+        ("bash", "command() { :; }", "cannot enter"),
+        ("zsh", "chpwd() { builtin cd -q /; }", "cannot enter"),
+        ("tcsh", "alias cwdcmd chdir /", "cannot enter"),
+        ("fish", "function leave --on-variable PWD; test $PWD = /; or cd /; end", "cannot enter"),
+        ("bash", "typeset -a TOKEN", "special"),
+        ("zsh", "typeset -i TOKEN", "special"),
+        ("bash", "set -e; readonly TOKEN", "read-only"),
         ("bash", "set -r", "cannot enter"),
         ("bash", "readonly TOKEN", "read-only"),
         ("zsh", "readonly TOKEN", "read-only"),
@@ -74,8 +89,10 @@ fn or_else_nothing_runs() {
     ] {
         with_start_up(shell, &[line], |client, host, _| {
             let mut command = Command::shell("echo ran\necho ran");
-            let record = client.run(host, command.current_dir("/usr").env("TOKEN", "1")).unwrap();
-            assert!(record.retry_safe() && record.stdout.data.is_empty(), "{line}: {record}");
+            let record = client.run(host, command.current_dir("/usr").env("TOKEN", "01")).unwrap();
+            // tcsh has words of its own to say on stdout.
+            let ran = String::from_utf8_lossy(&record.stdout.data).contains("ran");
+            assert!(record.retry_safe() && !ran, "{line}: {record}");
             assert!(record.to_string().contains(cause), "{line}: {record}");
         });
     }
@@ -126,4 +143,67 @@ fn a_local_directory_may_be_under_the_home() {
         output(record).trim_end(),
         std::env::home_dir().unwrap().canonicalize().unwrap().as_os_str()
     );
+}
+
+#[test]
+fn a_variable_arrives_exactly_or_nothing_runs() {
+    let lab = Lab::new();
+    let (port, client) = (lab.openssh("server", ""), Client::with_options(lab.options()));
+    for shell in SHELLS {
+        lab.account(shell, shell, port);
+        let mut refused = Vec::new();
+        for (name, value) in [
+            ("USERNAME", &b"deploy"[..]),
+            ("GROUPS", b"admins"),
+            ("PATH", b"/usr/bin::/bin"),
+            ("IFS", b"m"),
+            ("ODD", b"\xff*[\n\n\xc3"),
+        ] {
+            let mut command = Command::shell(format!("printenv {name}"));
+            let record = client
+                .run(shell, command.env(name, OsStr::from_bytes(value)).env("LAST", ""))
+                .unwrap();
+            match record.retry_safe() {
+                true => refused.push(name),
+                false => {
+                    assert_eq!(record.stdout.bytes().unwrap(), [value, b"\n"].concat(), "{shell}")
+                }
+            }
+        }
+        let special = match shell {
+            "bash" => &["GROUPS"][..],
+            "zsh" => &["USERNAME"],
+            "fish" => &["PATH"],
+            _ => &[],
+        };
+        assert_eq!(refused, special, "{shell}");
+    }
+}
+
+#[test]
+fn the_parent_of_a_link_is_where_it_is_for_a_program() {
+    let lab = Lab::new();
+    let (port, client) = (lab.openssh("server", ""), Client::with_options(lab.options()));
+    for shell in SHELLS {
+        lab.account(shell, shell, port);
+        lab.shell(&format!("ln -s /usr/share home-{shell}/link"));
+        let record = client.run(shell, Command::shell("/bin/pwd").current_dir("link/..")).unwrap();
+        // fish has no way there.
+        assert!(
+            if shell == "fish" { record.retry_safe() } else { output(record) == "/usr\n" },
+            "{shell}"
+        );
+    }
+}
+
+#[test]
+fn a_debug_trap_sees_no_value() {
+    with_start_up("bash", &["trap 'echo $BASH_COMMAND >&2' DEBUG"], |client, host, _| {
+        let record = client.run(host, Command::shell("id").env("TOKEN", "hunter2")).unwrap();
+        let traced = record.stderr.text().unwrap();
+        assert!(
+            record.success() && traced.ends_with("\nid\n") && !traced.contains("hunter2"),
+            "{traced}"
+        );
+    });
 }

@@ -218,9 +218,10 @@ fn explain(step: Option<Step>, asked_for_script: bool, command: &Command) -> Tra
             "no_process_group",
             "the command has no process group of its own to kill, and no `setsid`",
         ),
-        Some(Step::Variables) => {
-            ("env_failed", "the shell would not set the variables; one may be read-only")
-        }
+        Some(Step::Variables) => (
+            "env_failed",
+            "the shell would not set the variables; one may be read-only, or special to it",
+        ),
         Some(Step::Quoting) => (
             "setup_failed",
             "csh takes no newline in a word added to a shell line; give only words",

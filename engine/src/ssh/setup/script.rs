@@ -6,12 +6,14 @@
 //! step makes `_verbatim` a command that succeeds. The second line ends the shell unless it does.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path};
 
 use verbatim_core::shell::{always_quote, push_quoted};
 use zeroize::Zeroizing;
 
 use super::markers::{DONE, report};
 use crate::command::Command;
+use crate::home;
 use crate::ssh::group::Group;
 
 /// The letter of the report that the shell has given up, and will not run the command.
@@ -23,6 +25,9 @@ pub(super) const GROUP: u8 = b'=';
 /// Passes on the first line of stdin that is not blank.
 const READ_LINE: &str =
     r#"while IFS= read -r l; do [ -z "$l" ] || { printf "%s\n" "$l"; exit; }; done"#;
+
+/// Succeeds if the word after it names the current directory.
+const IS_HERE: &str = r#"/bin/sh -c '[ . -ef "$0" ]'"#;
 
 /// A kind of shell. Its letter reports that it is waiting for its script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +123,7 @@ impl Dialect {
         let (report, read_line) = (self.report(id, self as u8), through_sh(READ_LINE));
         match self {
             Self::Posix => format!(
-                r#"{report}; while IFS= read -r _verbatim && [ -z "$_verbatim" ]; do :; done; eval "$_verbatim" || :"#
+                r#"{report}; while IFS= read -r _verbatim && [ -z "$_verbatim" ]; do :; done; eval "$_verbatim" || true"#
             ),
             Self::Fish => format!("{report}; {read_line} | source"),
             Self::Csh => {
@@ -130,22 +135,18 @@ impl Dialect {
         }
     }
 
-    /// One line that makes the directory and the variables take effect, without its end.
+    /// One line that makes the directory and the variables take effect, without its end. Start-up
+    /// files can redefine any command, and shells give some variables a meaning of their own, so the
+    /// effect is checked too.
     pub fn script(self, command: &Command, id: &str) -> Zeroizing<Vec<u8>> {
         // Sized once, so that no copy of a value is left behind by growth.
-        let texts = command.env.iter().map(|(name, value)| name.len() + value.len() + 2);
+        let texts = command.env.iter().map(|(name, value)| name.len() + value.len() + 4);
         let size = texts.chain(command.cwd.iter().map(|dir| dir.as_os_str().len())).sum::<usize>();
-        let mut line = Zeroizing::new(Vec::with_capacity(20 * size + 2048));
+        let mut line = Zeroizing::new(Vec::with_capacity(40 * size + 4096));
         let step = |step: Step| format!("{} && ", self.report(id, step as u8));
-        // Functions and aliases of the same names are passed over.
-        let (cd, export, quietly) = match self {
-            Self::Posix => ("$_verbatim cd", "$_verbatim export", "2>/dev/null"),
-            Self::Fish => ("builtin cd", "set -gx", "2>/dev/null"),
-            Self::Csh => ("chdir", "setenv", ">& /dev/null"),
-        };
         if self == Self::Posix {
             line.extend(br#"_verbatim=command; [ -z "${ZSH_VERSION-}" ] || _verbatim=builtin; "#);
-            if has_newline(command) {
+            if has_newline(command) || !command.env.is_empty() {
                 line.extend(br"_verbatim_nl=$(printf '\n.'); _verbatim_nl=${_verbatim_nl%.}; ");
             }
         }
@@ -153,9 +154,8 @@ impl Dialect {
             line.extend(format!("{}false && ", step(Step::Quoting)).bytes());
         }
         if let Some(dir) = &command.cwd {
-            line.extend(format!("{}{cd} ", step(Step::Directory)).bytes());
-            self.push_directory(&mut line, dir);
-            line.extend(format!(" {quietly} && ").bytes());
+            line.extend(step(Step::Directory).bytes());
+            self.push_cd(&mut line, dir);
         }
         if command.kills_group {
             let describe = format!("{}; {}; :", Group::describe_parent(), report(id, GROUP, true));
@@ -163,33 +163,76 @@ impl Dialect {
         }
         if !command.env.is_empty() {
             line.extend(step(Step::Variables).bytes());
-        }
-        for (name, value) in &command.env {
-            line.extend(
-                format!("{export} {name}{}", if self == Self::Posix { '=' } else { ' ' }).bytes(),
-            );
-            self.push_word(&mut line, value.as_bytes());
-            line.extend(format!(" {quietly} && ").bytes());
+            self.push_exports(&mut line, command);
         }
         let succeed = match self {
-            Self::Posix => "unset _verbatim _verbatim_nl && _verbatim() { unset -f _verbatim; }",
+            Self::Posix => {
+                "unset _verbatim _verbatim_nl _verbatim_dir _verbatim_env && _verbatim() { unset -f _verbatim _verbatim_export 2>/dev/null; :; }"
+            }
             Self::Fish => "function _verbatim; functions -e _verbatim; end",
             Self::Csh => "alias _verbatim unalias _verbatim _verbatim_read",
         };
-        line.extend(format!("{succeed} && {}", self.report(id, DONE)).bytes());
+        // A failure is for `_verbatim` to report, even under `set -e`.
+        line.extend(format!("{succeed} && {} || true", self.report(id, DONE)).bytes());
         line
     }
 
-    fn push_directory(self, line: &mut Vec<u8>, dir: &std::path::Path) {
-        match crate::home::split(dir) {
-            Some((user, rest)) => {
-                line.extend(format!("~{user}/").bytes());
-                self.push_word(line, rest.as_os_str().as_bytes());
+    fn push_cd(self, line: &mut Vec<u8>, dir: &Path) {
+        let (set, here) = match self {
+            Self::Posix => ("_verbatim_dir=", r#""$PWD"/"#),
+            Self::Fish => ("set -g _verbatim_dir ", r#""$PWD"/"#),
+            Self::Csh => ("set _verbatim_dir = ", "$cwd:q/"),
+        };
+        let (start, rest) = match home::split(dir) {
+            Some((user, rest)) => (format!("~{user}/"), rest),
+            None => (if dir.is_relative() { here.into() } else { String::new() }, dir),
+        };
+        line.extend(format!("{set}{start}").bytes());
+        self.push_word(line, rest.as_os_str().as_bytes());
+        // Left to itself, `cd` takes `..` for the parent of a link, and not of where that leads.
+        let physical =
+            if rest.components().any(|it| it == Component::ParentDir) { "-P " } else { "" };
+        let enter = match self {
+            Self::Posix => format!(
+                r#""$_verbatim" cd {physical}"$_verbatim_dir" 2>/dev/null && [ . -ef "$_verbatim_dir" ]"#
+            ),
+            Self::Fish => {
+                format!("builtin cd $_verbatim_dir 2>/dev/null && {IS_HERE} $_verbatim_dir")
             }
-            // With `./` in front, `cd` takes a relative path neither for an option nor along CDPATH.
-            None => {
-                self.push_word(line, std::path::Path::new(".").join(dir).as_os_str().as_bytes())
+            // The quotes keep an alias from applying.
+            Self::Csh => {
+                format!("''chdir $_verbatim_dir:q >& /dev/null && {IS_HERE} $_verbatim_dir:q")
             }
+        };
+        line.extend(format!(" && {enter} && ").bytes());
+    }
+
+    fn push_exports(self, line: &mut Vec<u8>, command: &Command) {
+        let each = |line: &mut Vec<u8>, before: &str, between: &str, after: &str| {
+            for (name, value) in &command.env {
+                line.extend(format!("{before}{name}{between}").bytes());
+                self.push_word(line, value.as_bytes());
+                line.extend(format!("{after} && ").bytes());
+            }
+        };
+        match self {
+            Self::Posix => {
+                // Inside a function, a DEBUG trap of bash does not see the values.
+                line.extend(b"_verbatim_export() { ");
+                each(line, r#""$_verbatim" export "#, "=", "");
+                line.extend(b"_verbatim_env=$(echo; /usr/bin/env || env; echo .) && ");
+                let after = r#""$_verbatim_nl"*) ;; *) false;; esac"#;
+                each(line, r#"case $_verbatim_env in *"$_verbatim_nl""#, "=", after);
+                line.extend(b":; } && _verbatim_export 2>/dev/null && ");
+            }
+            Self::Fish => {
+                line.extend(b"begin; ");
+                each(line, "set -gx ", " ", "");
+                line.extend(br"set -l env \n(/usr/bin/env | string collect -N) && ");
+                each(line, r"string replace -q -- \n", "=", r"\n '' $env");
+                line.extend(b"true; end 2>/dev/null && ");
+            }
+            Self::Csh => each(line, "''setenv ", " ", " >& /dev/null"),
         }
     }
 
