@@ -170,7 +170,8 @@ def in_the_libraries() -> Iterator[Row]:
     job = Job("core", count=20_000_000)
     yield Row("the core, one small message", doing(job, ["blocking"]), {}, "50 ns")
     flood = "sh -c 'head -c 5G /dev/zero & head -c 5G /dev/zero >&2; wait'"
-    peak = f"/usr/bin/time -o peak -f '{{\"bytes\": %M}}' {VERBATIM} local -n --json {flood}"
+    # The default limits cut this flood, which the exit code tells.
+    peak = f"/usr/bin/time -qo peak -f '{{\"bytes\": %M}}' {VERBATIM} local -n --json {flood}"
     ours = {"CLI": reporting("", job, "bash", "-c", f"{peak} >/dev/null; jq '.bytes *= 1024' peak")}
     yield Row("10 GiB of local flood, and its export", ours, {}, "32 MiB", ["bytes"], rounds=1)
     ours, target = doing(Job("quiet", "exec sleep 300", 1000), RUST), "64 KiB; no thread a call"
