@@ -29,10 +29,16 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
+/// How rarely a faulty link freezes, with 0 for no freeze at all: each takes a real minute to notice.
+fn freezes() -> u64 {
+    setting("VERBATIM_SOAK_FREEZES", 0)
+}
+
 fn soak(client: &Client, lab: &Path, numbers: Range<u64>, dice: &mut Dice, tally: &mut Tally) {
     let mut flying: Vec<(Plan, Call, Instant)> = Vec::new();
+    let may_freeze = freezes() > 0;
     for number in numbers.clone() {
-        let plan = Plan::roll(number, dice, lab);
+        let plan = Plan::roll(number, dice, lab, may_freeze);
         let mut command = plan.command(&lab.join("work/tally"));
         if let Ok(spools) = lab.join("disk").read_dir() {
             command.spool_dir(lab.join("disk"));
@@ -44,6 +50,8 @@ fn soak(client: &Client, lab: &Path, numbers: Range<u64>, dice: &mut Dice, tally
 
         let victim = dice.roll(flying.len() as u64) as usize;
         match dice.roll(40) {
+            // In the minute that it waits, it would nearly always be picked.
+            _ if flying[victim].0.host == "freezing" => {}
             0 => flying[victim].1.cancel(),
             1 => drop(flying.remove(victim)),
             _ => {}
@@ -69,9 +77,7 @@ fn soak(client: &Client, lab: &Path, numbers: Range<u64>, dice: &mut Dice, tally
 fn no_record_lies(frontend: Frontend) {
     let (calls, seed) =
         (setting("VERBATIM_SOAK_CALLS", 2000) / 2, setting("VERBATIM_SOAK_SEED", 1));
-    // Each link that freezes takes the keepalives a real minute to notice.
-    let (disk_size, freezes) =
-        (setting("VERBATIM_SOAK_DISK", 0), setting("VERBATIM_SOAK_FREEZES", 0));
+    let (disk_size, freezes) = (setting("VERBATIM_SOAK_DISK", 0), freezes());
     let servers = |lab: &Lab| {
         if disk_size > 0 {
             lab.small_disk(disk_size);
@@ -82,6 +88,7 @@ fn no_record_lies(frontend: Frontend) {
             ("faulty", Link::faulty(seed, freezes)),
             ("slow", Link::limited(1 << 20)),
             ("relayed", Link::default()),
+            ("freezing", Link::default()),
         ] {
             lab.host(alias, lab.relay(port, link).port, "");
         }

@@ -22,12 +22,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn roll(number: u64, dice: &mut Dice, lab: &Path) -> Self {
+    pub fn roll(number: u64, dice: &mut Dice, lab: &Path, may_freeze: bool) -> Self {
         let any_host =
             ["steady", "faulty", "faulty", "restarting", "slow", LOCAL][dice.roll(6) as usize];
         let restart = format!(": > {}; sleep 0.2", lab.join("work/restart").display());
         // These come by the count, so that even a short run has each.
         let (host, mischief, in_background) = match number % 300 {
+            _ if may_freeze && number % 4000 == 2100 => {
+                ("freezing", "~/relay freeze; sleep 1", number % 8000 == 2100)
+            }
             50 => ("faulty", "kill -KILL $PPID", false),
             200 => ("restarting", &*restart, false),
             80 | 230 => ("relayed", "sleep 0.1; ~/relay cut; sleep 0.3", true),
