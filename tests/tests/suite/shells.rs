@@ -90,9 +90,11 @@ fn or_else_nothing_runs() {
         with_start_up(shell, &[line], |client, host, _| {
             let mut command = Command::shell("echo ran\necho ran");
             let record = client.run(host, command.current_dir("/usr").env("TOKEN", "01")).unwrap();
-            // tcsh has words of its own to say on stdout.
-            let ran = String::from_utf8_lossy(&record.stdout.data).contains("ran");
-            assert!(record.retry_safe() && !ran, "{line}: {record}");
+            // tcsh itself objects on stdout to an alias that calls itself.
+            let notice =
+                if line.contains("cwdcmd") { "Faulty alias 'cwdcmd' removed.\n" } else { "" };
+            assert!(record.retry_safe(), "{line}: {record}");
+            assert_eq!(String::from_utf8_lossy(&record.stdout.data), notice, "{line}");
             assert!(record.to_string().contains(cause), "{line}: {record}");
         });
     }
