@@ -46,4 +46,4 @@ pub use record::{
     Text, TransportError, UnusedEvents, Version,
 };
 pub use recorder::Recorder;
-pub use store::{Kept, MemoryStore, Ring};
+pub use store::{Gap, Kept, Ring};

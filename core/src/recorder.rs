@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use crate::{Action, Capture, MemoryStore, Message, Policy, Record, Request};
+use crate::store::MemoryStore;
+use crate::{Action, Capture, Message, Policy, Record, Request};
 
 /// A [`Capture`] that keeps its output in memory: all that another SSH library needs to make a
 /// record.
@@ -13,7 +14,7 @@ pub struct Recorder {
 impl Recorder {
     /// A recorder of a command that has not been sent yet.
     pub fn new(policy: Policy) -> Self {
-        Self { stores: policy.limits.map(MemoryStore::new), capture: Capture::new(policy) }
+        Self { stores: Default::default(), capture: Capture::new(policy) }
     }
 
     /// As [`Capture::handle`]. Output is stored before `emit` sees it.
@@ -25,8 +26,10 @@ impl Recorder {
         mut emit: impl FnMut(Action<'a>),
     ) {
         self.capture.handle(now, message, |action| {
-            if let Action::Append { stream, bytes, .. } = action {
-                self.stores[stream].append(bytes);
+            match &action {
+                Action::Truncate { stream, range } => self.stores[*stream].gap.extend(range.clone()),
+                Action::Append { stream, offset, bytes } => self.stores[*stream].append(*offset, bytes),
+                _ => {}
             }
             emit(action);
         });

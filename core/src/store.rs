@@ -1,8 +1,9 @@
 //! Keeping the head and the tail of a stream in memory.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-use crate::{Bytes, CutBy, Limit, SpoolRef};
+use crate::{Bytes, CutBy, SpoolRef};
 
 /// What a store kept of one stream. Either the head is everything, or a gap follows it.
 #[derive(Debug, Default)]
@@ -31,9 +32,9 @@ impl Ring {
         let total = self.0.len() + bytes.len();
         if total > limit {
             self.0.drain(..total - limit);
-        }
-        if total.min(limit) > self.0.capacity() {
-            self.0.reserve_exact(total.next_power_of_two().min(limit) - self.0.len());
+            // A limit may rise as the ring fills, so only one that is full is sized exactly.
+            self.0.reserve_exact(limit - self.0.len());
+            self.0.shrink_to(limit);
         }
         self.0.extend(bytes);
     }
@@ -54,44 +55,63 @@ impl Ring {
     }
 }
 
+/// The part of a stream that its [`Truncate`](crate::Action::Truncate) actions have ruled out. A
+/// store keeps what lies before it as the head, and what lies after it as the tail.
+#[derive(Clone, Debug, Default)]
+pub struct Gap(Option<Range<u64>>);
+
+impl Gap {
+    /// Applies a `Truncate`.
+    #[inline]
+    pub fn extend(&mut self, range: Range<u64>) {
+        let end = range.end;
+        self.0.get_or_insert(range).end = end;
+    }
+
+    /// How many bytes have been ruled out.
+    pub fn size(&self) -> u64 {
+        self.0.as_ref().map_or(0, |gap| gap.end - gap.start)
+    }
+
+    /// Where the head ends, once the stream has passed that.
+    pub fn start(&self) -> Option<u64> {
+        self.0.as_ref().map(|gap| gap.start)
+    }
+
+    /// The part of an `Append` that belongs to the head.
+    #[inline]
+    pub fn head_of<'a>(&self, offset: u64, bytes: &'a [u8]) -> &'a [u8] {
+        let room = self.start().map_or(u64::MAX, |end| end.saturating_sub(offset));
+        &bytes[..room.min(bytes.len() as u64) as usize]
+    }
+
+    /// How long the tail of a stream of `seen` bytes is.
+    #[inline]
+    pub fn tail_length(&self, seen: u64) -> u64 {
+        self.0.as_ref().map_or(0, |gap| seen - gap.end)
+    }
+}
+
 /// Keeps one stream's head and tail in memory.
-#[derive(Debug)]
-pub struct MemoryStore {
+#[derive(Debug, Default)]
+pub(crate) struct MemoryStore {
     head: Vec<u8>,
-    head_limit: usize,
+    pub gap: Gap,
     tail: Ring,
-    tail_limit: usize,
-    has_gap: bool,
 }
 
 impl MemoryStore {
-    /// An empty store.
-    pub fn new(limit: Limit) -> Self {
-        let clamp = |size: u64| usize::try_from(size).unwrap_or(usize::MAX);
-        Self {
-            head: Vec::new(),
-            head_limit: clamp(limit.head),
-            tail: Ring::default(),
-            tail_limit: clamp(limit.tail),
-            has_gap: false,
-        }
-    }
-
-    /// Applies an [`Action::Append`](crate::Action::Append).
     #[inline]
-    pub fn append(&mut self, bytes: &[u8]) {
-        let (head, rest) = bytes.split_at(bytes.len().min(self.head_limit - self.head.len()));
-        self.head.extend_from_slice(head);
-        if !rest.is_empty() {
-            self.has_gap |= self.tail.len() + rest.len() > self.tail_limit;
-            self.tail.push(rest, self.tail_limit);
+    pub fn append(&mut self, offset: u64, bytes: &[u8]) {
+        self.head.extend_from_slice(self.gap.head_of(offset, bytes));
+        if let length @ 1.. = self.gap.tail_length(offset + bytes.len() as u64) {
+            self.tail.push(bytes, length as usize);
         }
     }
 
-    /// What was kept.
     pub fn finish(self) -> Kept {
         let (mut head, mut tail) = (self.head, self.tail.into_vec());
-        if !self.has_gap {
+        if self.gap.size() == 0 {
             head.append(&mut tail);
         }
         Kept { head: head.into(), tail: tail.into(), ..Kept::default() }

@@ -141,7 +141,9 @@ pub enum Action<'a> {
         /// The message's own bytes.
         bytes: &'a [u8],
     },
-    /// These bytes now lie between the head and the tail, and need not be kept.
+    /// These bytes lie between the head and the tail, and need not be kept. It comes ahead of the
+    /// `Append` that causes it, so the range can cover some of that one's bytes. A stream's first
+    /// has an empty range if the tail has not filled yet, and then only says where the head ends.
     Truncate {
         /// Their stream.
         stream: StreamName,

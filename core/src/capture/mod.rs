@@ -194,12 +194,14 @@ impl Capture {
         if let Some(seq) = self.events.push(stream, offset..tally.seen, ordered) {
             emit(Action::Seq { seq, stream });
         }
-        emit(Action::Append { stream, offset, bytes });
-        if !discarded.is_empty() {
+        let passes_the_head = (offset..tally.seen).contains(&tally.limit.head);
+        let has_discarded = !discarded.is_empty();
+        if has_discarded || passes_the_head {
             emit(Action::Truncate { stream, range: discarded });
-            if tally.limit.stop {
-                self.cancel(now, By::Limit, emit);
-            }
+        }
+        emit(Action::Append { stream, offset, bytes });
+        if has_discarded && tally.limit.stop {
+            self.cancel(now, By::Limit, emit);
         }
     }
 

@@ -98,7 +98,7 @@ impl Job {
         let stores = StreamName::BOTH.map(|stream| {
             let (dir, name) = (command.spool_dir.clone(), format!("{id}.{stream}"));
             let place = Place { dir, name, packer: packer.clone() };
-            Store::new(command.policy.limits[stream], &budgets[stream], place)
+            Store::new(command.policy.limits[stream].tail, &budgets[stream], place)
         });
         let capture = Capture::new(command.policy.clone());
         let job = Self {
@@ -182,7 +182,8 @@ impl Job {
             }
             Action::Signal(signal) => self.steps.push_back(Step::Signal(signal)),
             Action::Close => self.steps.push_back(Step::Close),
-            Action::Truncate { .. } | Action::Terminate => {}
+            Action::Truncate { stream, range } => stores[stream].truncate(range),
+            Action::Terminate => {}
         });
     }
 

@@ -1,12 +1,13 @@
-//! Keeping one stream within its call's limit and the process's budget.
+//! Keeping what the core has not ruled out of one stream, as far as the budget and the disk allow.
 
 mod mapping;
 mod scratch;
 mod spool;
 
+use std::ops::Range;
 use std::task::Context;
 
-use verbatim_core::{Bytes, CutBy, Kept, Limit, Ring, Storage};
+use verbatim_core::{Bytes, CutBy, Gap, Kept, Ring, Storage};
 
 pub(crate) use mapping::{Mapping, Packer};
 pub(crate) use scratch::{Scratch, check_file_size};
@@ -23,7 +24,9 @@ pub(crate) const IN_MEMORY: u64 = 1 << 20;
 const TAIL_FLOOR: u64 = 1 << 10;
 
 pub(crate) struct Store {
-    limit: Limit,
+    gap: Gap,
+    /// How many of the last bytes to keep in place of a head that cannot be stored whole.
+    fallback_tail: u64,
     place: Place,
     seen: u64,
     head: Vec<u8>,
@@ -59,9 +62,10 @@ impl AsRef<[u8]> for Charged {
 impl Storage for Charged {}
 
 impl Store {
-    pub fn new(limit: Limit, budget: &Budget, place: Place) -> Self {
+    pub fn new(fallback_tail: u64, budget: &Budget, place: Place) -> Self {
         Self {
-            limit,
+            gap: Gap::default(),
+            fallback_tail,
             place,
             seen: 0,
             head: Vec::new(),
@@ -75,10 +79,13 @@ impl Store {
         }
     }
 
+    pub fn truncate(&mut self, range: Range<u64>) {
+        self.gap.extend(range);
+    }
+
     pub fn append(&mut self, bytes: &[u8], runtime: &dyn Runtime) {
-        let mut in_memory = 0;
-        if self.head_length == self.seen && self.seen < self.limit.head {
-            let head = &bytes[..(self.limit.head - self.seen).min(bytes.len() as u64) as usize];
+        let (head, mut in_memory) = (self.gap.head_of(self.seen, bytes), 0);
+        if self.head_length == self.seen && !head.is_empty() {
             let length = self.head_length + head.len() as u64;
             if self.spool.is_none() && self.grow_head(length) {
                 self.head.extend_from_slice(head);
@@ -95,13 +102,13 @@ impl Store {
             spool.close(runtime);
             self.head_memory.set(0);
         }
-        if in_memory < bytes.len() && self.limit.tail > 0 {
+        if in_memory < bytes.len() {
             self.extend_tail(&bytes[in_memory..]);
         }
     }
 
     fn grow_head(&mut self, length: u64) -> bool {
-        let capacity = length.next_power_of_two().min(self.limit.head);
+        let capacity = length.next_power_of_two().min(self.gap.start().unwrap_or(u64::MAX));
         let fits = length <= IN_MEMORY && self.head_memory.try_grow(capacity);
         if fits {
             self.head.reserve_exact(capacity as usize - self.head.len());
@@ -121,8 +128,14 @@ impl Store {
     }
 
     fn extend_tail(&mut self, bytes: &[u8]) {
-        let standing_by = self.head_length == self.seen;
-        let limit = if standing_by { self.limit.tail.min(IN_MEMORY) } else { self.limit.tail };
+        let limit = match self.gap.size() {
+            1.. => self.gap.tail_length(self.seen),
+            0 if self.head_length == self.seen => self.fallback_tail.min(IN_MEMORY),
+            0 => self.fallback_tail.max(self.gap.tail_length(self.seen)),
+        };
+        if limit == 0 {
+            return;
+        }
         let wanted = ((self.tail.len() + bytes.len()) as u64).next_power_of_two().min(limit);
         if !self.tail_memory.insist(wanted) {
             self.tail_memory.set(self.tail_memory.held().max(wanted.min(TAIL_FLOOR)));
@@ -168,12 +181,12 @@ impl Store {
             }
             (Charged::bytes(self.head, self.head_memory), None)
         });
-        // A tail that touches the head is part of it by now, unless the disk refused it. Then it
-        // gives up a byte, because a tail is what follows a gap.
+        // A tail that touches the head has been added to it, unless the disk refused that. The format
+        // has a tail only after a gap, so this one then loses its first byte, which becomes the gap.
         if let Some(skip) = continuation(head.len() as u64) {
             tail.drain(..tail.len().min(skip + 1));
         }
-        let allowed = self.seen.min(self.limit.head.saturating_add(self.limit.tail));
+        let allowed = self.seen - self.gap.size();
         let shortage = self.shortage.filter(|_| ((head.len() + tail.len()) as u64) < allowed);
         let shortage_reason = reason.filter(|_| shortage.is_some());
         Kept {
