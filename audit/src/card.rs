@@ -38,6 +38,9 @@ pub struct Card {
 }
 
 impl Card {
+    /// The `target` of a local helper.
+    pub const THIS_MACHINE: &str = "this machine";
+
     /// What it would do, as indented lines.
     pub fn details(&self) -> String {
         // Rust's quoting leaves no invisible character, and no two texts that look the same.

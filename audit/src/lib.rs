@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod card;
+pub mod home;
 pub mod journal;
 mod lifecycle;
 mod page;

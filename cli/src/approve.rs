@@ -11,8 +11,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush};
 use verbatim_audit::{Answer, Card};
 
-use crate::home;
 use crate::stdio::Raw;
+use verbatim_audit::home;
 
 /// After a card is withdrawn, an answer that was on its way must not land on the next.
 const PAUSE: Duration = Duration::from_secs(2);

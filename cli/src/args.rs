@@ -12,8 +12,8 @@ use indicatif::ProgressBar;
 use verbatim_sync::secret::holds_key;
 use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
 
-use crate::units::{duration, size};
 use crate::{exit, input};
+use verbatim_engine::units::{duration, size};
 
 #[derive(Args)]
 pub struct RunArgs {

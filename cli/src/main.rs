@@ -4,7 +4,6 @@ mod approve;
 mod args;
 mod exit;
 mod fleet;
-mod home;
 mod input;
 mod interrupt;
 mod journal;
@@ -19,7 +18,6 @@ mod run;
 mod saver;
 mod stdio;
 mod term;
-mod units;
 mod verbs;
 
 use std::io::Write;

@@ -6,13 +6,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use verbatim_audit::journal::{CallLog, Decision};
+use verbatim_audit::journal::{CallLog, Decision, Run};
 use verbatim_audit::{Action, Card, State};
 use verbatim_sync::{By, Call, Canceller, Client, Command, Error, Events, Lag, Live, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
-use crate::journal::{self, Journal};
 use crate::outlet::{LAST_OUTPUT, Outlet};
 use crate::saver::Saver;
 use crate::stdio::{Raw, print_record};
@@ -35,8 +34,12 @@ pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
 
 pub fn local(args: LocalArgs) -> anyhow::Result<u8> {
     let (client, mut command) = (Client::new(), Command::argv(&args.words));
-    let keeping =
-        prepare(command.cleanup(!args.no_cleanup), journal::HERE.into(), &args.call, &args.output)?;
+    let keeping = prepare(
+        command.cleanup(!args.no_cleanup),
+        Card::THIS_MACHINE.into(),
+        &args.call,
+        &args.output,
+    )?;
     drive(&client, keeping, &args.output, || client.start_local(command))
 }
 
@@ -66,7 +69,8 @@ fn prepare(
         stdin: None,
         timeout_seconds: call.timeout.map(|timeout| timeout.as_secs_f64()),
     };
-    let log = Journal::open(dir, exit::say)?.attempt(card, Decision::Allowed)?;
+    let log = Run::begin(dir, verbatim_engine::new_id('r'), exit::say)?
+        .attempt(card, Decision::Allowed)?;
     Ok(Keeping { saver, log: Some(log) })
 }
 

@@ -20,8 +20,8 @@ use crate::interrupt::Interrupts;
 use crate::outlet::Outlet;
 use crate::saver::Saver;
 use crate::stdio::Raw;
-use crate::units::{duration, size};
 use crate::{exit, input, modes};
+use verbatim_engine::units::{duration, size};
 
 /// What a terminal takes for the end of input. In the middle of a line, it only ends that line.
 const CTRL_D: u8 = 4;

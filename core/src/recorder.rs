@@ -27,8 +27,12 @@ impl Recorder {
     ) {
         self.capture.handle(now, message, |action| {
             match &action {
-                Action::Truncate { stream, range } => self.stores[*stream].gap.extend(range.clone()),
-                Action::Append { stream, offset, bytes } => self.stores[*stream].append(*offset, bytes),
+                Action::Truncate { stream, range } => {
+                    self.stores[*stream].gap.extend(range.clone())
+                }
+                Action::Append { stream, offset, bytes } => {
+                    self.stores[*stream].append(*offset, bytes)
+                }
                 _ => {}
             }
             emit(action);

@@ -22,6 +22,7 @@ mod ssh;
 mod store;
 mod terminal;
 mod transfer;
+pub mod units;
 mod wakers;
 
 pub use call::{Handle, Input, Reader, describe, new_id, now};

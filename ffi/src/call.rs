@@ -10,10 +10,10 @@ use std::time::Duration;
 use verbatim_engine::{Fleet, Handle, Input, TerminalHandle};
 use verbatim_sync::{AnyRecord, By, Dimensions};
 
-use crate::bell::Bell;
 use crate::events::Readers;
 use crate::handles::{ThisProcess, get};
 use crate::memory::{put, required, slice, string, verbatim_buffer};
+use crate::notifier::Notifier;
 use crate::record::verbatim_record;
 use crate::status::{Outcome, Stop, VERBATIM_END, VERBATIM_ERROR_CLOSED, VERBATIM_PENDING, guard};
 
@@ -49,12 +49,12 @@ pub enum Kind {
 /// A command, a terminal or a command on many hosts, in progress.
 pub struct verbatim_call {
     kind: ThisProcess<Kind>,
-    bells: [OnceLock<Arc<Bell>>; 3],
+    notifiers: [OnceLock<Arc<Notifier>>; 3],
 }
 
 pub fn wait<T>(timeout_ms: i64, poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Outcome<T> {
     let timeout = timeout_ms.try_into().map_or(Duration::MAX, Duration::from_millis);
-    verbatim_sync::within(timeout, poll).ok_or(Stop::quiet(VERBATIM_PENDING))
+    verbatim_sync::runtime::block_on(timeout, poll).ok_or(Stop::quiet(VERBATIM_PENDING))
 }
 
 fn wrong_kind() -> Stop {
@@ -63,7 +63,7 @@ fn wrong_kind() -> Stop {
 
 impl verbatim_call {
     pub fn new(kind: Kind) -> Self {
-        Self { kind: ThisProcess::new(kind), bells: Default::default() }
+        Self { kind: ThisProcess::new(kind), notifiers: Default::default() }
     }
 
     pub fn command(&self) -> Outcome<&Command> {
@@ -78,7 +78,7 @@ impl verbatim_call {
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
     ) -> Outcome<T> {
         wait(timeout_ms, &mut poll).or_else(|pending| {
-            match self.bells[purpose as usize].get().map(|bell| bell.arm(poll)) {
+            match self.notifiers[purpose as usize].get().map(|notifier| notifier.arm(poll)) {
                 Some(Poll::Ready(value)) => Ok(value),
                 _ => Err(pending),
             }
@@ -279,14 +279,14 @@ pub extern "C" fn verbatim_call_descriptor(
     guard(|| {
         let (out, call) = (required(descriptor)?, get(call)?);
         call.kind.get()?;
-        let bell = call
-            .bells
+        let notifier = call
+            .notifiers
             .get(purpose as usize)
             .ok_or_else(|| Stop::invalid("that is not one of VERBATIM_FOR_…"))?;
-        if bell.get().is_none() {
-            let _ = bell.set(Bell::new()?);
+        if notifier.get().is_none() {
+            let _ = notifier.set(Notifier::new()?);
         }
-        out.write(bell.wait().descriptor());
+        out.write(notifier.wait().descriptor());
         Ok(())
     })
 }

@@ -5,13 +5,14 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use verbatim_engine::{Engine, Fleet};
-use verbatim_sync::{Amounts, Budget, Client, Options, Prompt, PromptKind};
+use verbatim_sync::runtime::Threads;
+use verbatim_sync::{Amounts, Budget, Options, Prompt, PromptKind};
 
 use crate::call::{Command, Kind, reason, verbatim_call, wait};
 use crate::handles::{ThisProcess, get, issue};
 use crate::memory::{put, required, string};
 use crate::record::verbatim_record;
-use crate::request::{Request, Use};
+use crate::request::{CallSettings, Use};
 use crate::settings::{self, verbatim_setting};
 use crate::status::{Outcome, Stop, guard};
 
@@ -19,16 +20,20 @@ use crate::status::{Outcome, Stop, guard};
 /// makes connections of its own.
 pub struct verbatim_client {
     options: Options,
-    client: Mutex<ThisProcess<Client>>,
+    engine: Mutex<ThisProcess<Arc<Engine>>>,
+}
+
+fn new_engine(options: &Options) -> ThisProcess<Arc<Engine>> {
+    ThisProcess::new(Arc::new(Engine::new(Arc::new(Threads::default()), options.clone())))
 }
 
 impl verbatim_client {
     fn engine(&self) -> Outcome<Arc<Engine>> {
-        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
-        if client.get().is_err() {
-            *client = ThisProcess::new(Client::with_options(self.options.clone()));
+        let mut engine = self.engine.lock().unwrap_or_else(PoisonError::into_inner);
+        if engine.get().is_err() {
+            *engine = new_engine(&self.options);
         }
-        Ok(client.get()?.engine().clone())
+        engine.get().cloned()
     }
 }
 
@@ -111,8 +116,7 @@ pub unsafe extern "C" fn verbatim_client_new(
         if answer.is_some() {
             options = options.prompt(move |prompt| ask(answer, context, prompt));
         }
-        let client = Mutex::new(ThisProcess::new(Client::with_options(options.clone())));
-        out.write(issue(verbatim_client { options, client }));
+        out.write(issue(verbatim_client { engine: Mutex::new(new_engine(&options)), options }));
         Ok(())
     })
 }
@@ -160,8 +164,8 @@ unsafe fn start(
     if let Some(pipe) = settings.iter().find(|it| !live && it.name == "pipe_stdin") {
         return Err(pipe.unknown());
     }
-    let Request { mut destinations, command, pty, parallel, events } =
-        Request::new(&settings, purpose)?;
+    let CallSettings { mut destinations, command, pty, parallel, events } =
+        CallSettings::new(&settings, purpose)?;
     Ok(verbatim_call::new(match purpose {
         Use::Call => {
             let call = match destinations.pop() {

@@ -3,12 +3,12 @@
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
 mod adapter;
-mod bell;
 mod call;
 mod client;
 mod events;
 mod handles;
 mod memory;
+mod notifier;
 mod record;
 mod recorder;
 mod request;

@@ -13,7 +13,7 @@ use crate::call::reason;
 use crate::handles::{get, issue};
 use crate::memory::{required, slice, stream_name, string, verbatim_bytes};
 use crate::record::verbatim_record;
-use crate::request::{Request, Use};
+use crate::request::{CallSettings, Use};
 use crate::settings::{self, verbatim_setting};
 use crate::status::{Outcome, Stop, guard};
 
@@ -138,7 +138,7 @@ pub unsafe extern "C" fn verbatim_recorder_new(
         // SAFETY: The header's contract.
         let (out, mut call) = (
             required(recorder)?,
-            Request::new(&unsafe { settings::read(settings, count) }?, Use::Call)?,
+            CallSettings::new(&unsafe { settings::read(settings, count) }?, Use::Call)?,
         );
         let (policy, request) = verbatim_engine::describe(&call.command, call.destinations.pop())?;
         out.write(issue(verbatim_recorder(Mutex::new(Some((Recorder::new(policy), request))))));

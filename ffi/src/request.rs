@@ -15,7 +15,7 @@ pub enum Use {
     Many,
 }
 
-pub struct Request {
+pub struct CallSettings {
     pub destinations: Vec<Destination>,
     pub command: Command,
     pub pty: Pty,
@@ -23,7 +23,7 @@ pub struct Request {
     pub events: bool,
 }
 
-impl Request {
+impl CallSettings {
     pub fn new(settings: &[Setting<'_>], purpose: Use) -> Outcome<Self> {
         let named =
             |name: &'static str| settings.iter().filter(move |setting| setting.name == name);

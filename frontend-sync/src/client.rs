@@ -28,7 +28,7 @@ impl Client {
 
     /// A client with other settings.
     pub fn with_options(options: Options) -> Self {
-        Self(Arc::new(Engine::new(Arc::new(Threads::new()), options)))
+        Self(Arc::new(Engine::new(Arc::new(Threads::default()), options)))
     }
 
     /// Runs a command over SSH and waits for its record.
@@ -103,11 +103,5 @@ impl Client {
     /// closed. A program that exits without this may leave the commands of dropped calls running.
     pub fn close(&self) {
         wait::until(|cx| self.0.poll_close(cx));
-    }
-
-    /// The engine, for bindings that wait in their own way.
-    #[doc(hidden)]
-    pub fn engine(&self) -> &Arc<Engine> {
-        &self.0
     }
 }

@@ -36,5 +36,10 @@ pub use crossbeam_channel;
 pub use many::{Many, ManyCanceller};
 pub use terminal::Terminal;
 pub use verbatim_engine::api::*;
-#[doc(hidden)]
-pub use wait::within;
+
+/// For a binding to another language, which polls an [`Engine`](verbatim_engine::Engine)'s handles
+/// in its own way.
+pub mod runtime {
+    pub use crate::threads::Threads;
+    pub use crate::wait::within as block_on;
+}

@@ -10,7 +10,7 @@ use verbatim_sync::view::{Budgets, View};
 use super::{INCOMPLETE, Source};
 use crate::exit;
 use crate::stdio::print;
-use crate::units::size;
+use verbatim_engine::units::size;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {

@@ -77,14 +77,13 @@ impl<'a> View<'a> {
         self.shape(&self.record.outline()).expect("a record is JSON")
     }
 
-    /// The facts of the record, for code that serves both modes alike.
-    #[doc(hidden)]
+    /// The facts that records of both modes have. For a [`terminal`](Self::terminal), `stdout` is its
+    /// one mixed stream and `stderr` is empty, so show them under their [`label`](Self::label).
     pub fn facts(&self) -> &'a Record {
         self.record
     }
 
     /// A record of the same mode, from a changed copy of the [`facts`](Self::facts).
-    #[doc(hidden)]
     pub fn with_facts(&self, facts: Record) -> AnyRecord {
         match self.terminal {
             Some(dimensions) => AnyRecord::Terminal(TerminalRecord::new(facts, dimensions)),

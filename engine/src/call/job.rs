@@ -19,7 +19,7 @@ use super::stamp;
 use crate::budget::Budget;
 use crate::command::Command;
 use crate::runtime::Runtime;
-use crate::store::{Packer, Place, Store};
+use crate::store::{Packer, SpoolLocation, Store};
 use crate::wakers::Wakers;
 
 /// The most that a command's two pipes can hold when it exits.
@@ -97,8 +97,8 @@ impl Job {
         let handle = Handle { mailbox: mailbox.clone(), id: id.into() };
         let stores = StreamName::BOTH.map(|stream| {
             let (dir, name) = (command.spool_dir.clone(), format!("{id}.{stream}"));
-            let place = Place { dir, name, packer: packer.clone() };
-            Store::new(command.policy.limits[stream].tail, &budgets[stream], place)
+            let location = SpoolLocation { dir, name, packer: packer.clone() };
+            Store::new(command.policy.limits[stream].tail, &budgets[stream], location)
         });
         let capture = Capture::new(command.policy.clone());
         let job = Self {

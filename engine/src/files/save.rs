@@ -16,10 +16,10 @@ use crate::store::check_file_size;
 /// The place for a record. Create it before the call, so that a bad path is found before anything
 /// runs. The file is private, and replaces an older one only when it is whole.
 #[derive(Debug)]
-pub struct RecordFile(Place);
+pub struct RecordFile(Output);
 
 #[derive(Debug)]
-enum Place {
+enum Output {
     /// Nothing is there until the record is saved, so the command can neither see nor delete it.
     Staged(PathBuf),
     /// A device or a pipe, which cannot be replaced.
@@ -42,19 +42,19 @@ impl RecordFile {
                 .metadata()
                 .is_ok_and(|it| stream.metadata().map(identity).ok() == Some(identity(it)))
             {
-                return Ok(Self(Place::Direct(stream)));
+                return Ok(Self(Output::Direct(stream)));
             }
         }
         let path = match path.metadata() {
             Ok(existing) if existing.is_file() => path.canonicalize()?,
-            Ok(_) => return Ok(Self(Place::Direct(File::options().write(true).open(path)?))),
+            Ok(_) => return Ok(Self(Output::Direct(File::options().write(true).open(path)?))),
             // A name such as `logs/` can only ever be a directory's.
             Err(error) if !ends_in_a_file_name(path) => return Err(error),
             Err(_) => path.into(),
         };
         let path = std::path::absolute(path)?;
         stage(&path)?;
-        Ok(Self(Place::Staged(path)))
+        Ok(Self(Output::Staged(path)))
     }
 
     /// Writes a record, given by its `view()`, as one line of JSON.
@@ -71,8 +71,8 @@ impl RecordFile {
             out.flush()
         };
         match self.0 {
-            Place::Direct(file) => write(&file),
-            Place::Staged(path) => {
+            Output::Direct(file) => write(&file),
+            Output::Staged(path) => {
                 // The command may have removed the directory, as `git clean` does.
                 fs::create_dir_all(directory_of(&path))?;
                 let staging = stage(&path)?;

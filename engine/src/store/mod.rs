@@ -11,7 +11,7 @@ use verbatim_core::{Bytes, CutBy, Gap, Kept, Ring, Storage};
 
 pub(crate) use mapping::{Mapping, Packer};
 pub(crate) use scratch::{Scratch, check_file_size};
-pub(crate) use spool::Place;
+pub(crate) use spool::SpoolLocation;
 
 use crate::budget::{Budget, Lease};
 use crate::runtime::Runtime;
@@ -27,7 +27,7 @@ pub(crate) struct Store {
     gap: Gap,
     /// How many of the last bytes to keep in place of a head that cannot be stored whole.
     fallback_tail: u64,
-    place: Place,
+    location: SpoolLocation,
     seen: u64,
     head: Vec<u8>,
     spool: Option<Spool>,
@@ -62,11 +62,11 @@ impl AsRef<[u8]> for Charged {
 impl Storage for Charged {}
 
 impl Store {
-    pub fn new(fallback_tail: u64, budget: &Budget, place: Place) -> Self {
+    pub fn new(fallback_tail: u64, budget: &Budget, location: SpoolLocation) -> Self {
         Self {
             gap: Gap::default(),
             fallback_tail,
-            place,
+            location,
             seen: 0,
             head: Vec::new(),
             spool: None,
@@ -121,7 +121,7 @@ impl Store {
             self.shortage = Some(CutBy::Process);
             return false;
         }
-        let start = || Spool::new(self.place.clone(), std::mem::take(&mut self.head));
+        let start = || Spool::new(self.location.clone(), std::mem::take(&mut self.head));
         let queued = self.spool.get_or_insert_with(start).push(bytes, runtime);
         self.head_memory.set(self.head_memory.held().max(queued.unwrap_or(0) as u64));
         queued.is_some()

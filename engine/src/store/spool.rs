@@ -25,7 +25,7 @@ const BACKLOG: usize = 512 << 10;
 
 /// Where a stream spools.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct SpoolLocation {
     /// `None` for a temporary file, which is unlinked at creation.
     pub dir: Option<PathBuf>,
     pub name: String,
@@ -47,7 +47,7 @@ struct Queue {
 }
 
 struct Writer {
-    place: Place,
+    location: SpoolLocation,
     /// What the stream held in memory. It stays the head if no file will take it.
     first: Option<Vec<u8>>,
     file: Option<File>,
@@ -64,9 +64,9 @@ pub(super) enum Written {
 }
 
 impl Spool {
-    pub fn new(place: Place, first: Vec<u8>) -> Self {
+    pub fn new(location: SpoolLocation, first: Vec<u8>) -> Self {
         let (first, batch, digest) = (Some(first), Vec::new(), Sha256::new());
-        let writer = Writer { place, first, file: None, batch, length: 0, digest };
+        let writer = Writer { location, first, file: None, batch, length: 0, digest };
         Self(Arc::new((Mutex::default(), Mutex::new(writer))))
     }
 
@@ -126,7 +126,7 @@ impl Spool {
             let result = writer.write_batch();
             writer.batch.clear();
             if let Err(error) = result {
-                let dir = writer.place.directory();
+                let dir = writer.location.directory();
                 self.0.0.lock().failure =
                     Some(format!("cannot write in {}: {error}", dir.display()));
             }
@@ -144,7 +144,7 @@ impl Spool {
     /// Maps a flushed spool. Also returns why it holds less than it was given, if it does.
     pub fn finish(self, lease: Lease) -> (Written, Option<String>) {
         let (mut writer, mut failure) = (self.0.1.lock(), self.0.0.lock().failure.take());
-        let path = writer.place.dir.as_ref().map(|dir| dir.join(&writer.place.name));
+        let path = writer.location.dir.as_ref().map(|dir| dir.join(&writer.location.name));
         let Some(file) = writer.file.take().filter(|_| writer.first.is_none()) else {
             let _ = path.map(fs::remove_file);
             return (Written::Memory(writer.first.take().unwrap_or_default()), failure);
@@ -161,7 +161,7 @@ impl Spool {
             ));
         }
         let named = (path.is_some() && is_whole && error.is_none()).then(|| SpoolRef {
-            name: writer.place.name.clone(),
+            name: writer.location.name.clone(),
             length: writer.length,
             sha256: hex::encode(writer.digest.finalize_reset()),
         });
@@ -175,7 +175,7 @@ impl Writer {
         if self.length <= IN_MEMORY {
             let mut bytes = vec![0; self.length as usize];
             let read = file.read_exact_at(&mut bytes, 0);
-            if let Ok(packed) = read.and_then(|()| self.place.packer.pack(&bytes, &mut lease)) {
+            if let Ok(packed) = read.and_then(|()| self.location.packer.pack(&bytes, &mut lease)) {
                 return (Bytes::new(packed), None);
             }
         }
@@ -193,13 +193,13 @@ impl Writer {
     fn write_batch(&mut self) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(self.place.create()?),
+            none => none.insert(self.location.create()?),
         };
         let mut write = |bytes: &[u8]| {
             let length = self.length + bytes.len() as u64;
             check_file_size(length)?;
             file.write_all(bytes)?;
-            if self.place.dir.is_some() {
+            if self.location.dir.is_some() {
                 self.digest.update(bytes);
             }
             self.length = length;
@@ -213,7 +213,7 @@ impl Writer {
     }
 }
 
-impl Place {
+impl SpoolLocation {
     fn directory(&self) -> PathBuf {
         self.dir.clone().unwrap_or_else(std::env::temp_dir)
     }

@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use verbatim_engine::{BoxFuture, Interest, Timer, Watch};
 
-use super::LINGER;
+/// How long a thread with nothing to do waits for more.
+pub(super) const LINGER: Duration = Duration::from_secs(1);
 
 /// What an owner has asked for during one poll.
 #[derive(Default)]
@@ -58,24 +59,24 @@ pub(super) struct Driver {
 }
 
 /// One owner's waker.
-struct Bell {
-    rung: AtomicBool,
+struct Notifier {
+    is_woken: AtomicBool,
     driver: std::sync::Weak<Driver>,
 }
 
-impl Wake for Bell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
-        if !self.rung.swap(true, AcqRel)
+        if !self.is_woken.swap(true, AcqRel)
             && let Some(driver) = self.driver.upgrade()
         {
-            driver.rouse();
+            driver.unpark();
         }
     }
 }
 
 struct Owner {
     future: BoxFuture<()>,
-    bell: Arc<Bell>,
+    notifier: Arc<Notifier>,
     wants: Wants,
 }
 
@@ -99,11 +100,11 @@ impl Driver {
         let Some(inbox) = &mut *inbox else { return Some(owner) };
         inbox.push(owner);
         self.owners.fetch_add(1, Relaxed);
-        self.rouse();
+        self.unpark();
         None
     }
 
-    fn rouse(&self) {
+    fn unpark(&self) {
         if self.asleep.swap(false, AcqRel) {
             let _ = (&self.pipe.1).write_all(&[0]);
         }
@@ -112,12 +113,13 @@ impl Driver {
     fn run(self: Arc<Self>) {
         let (mut owners, mut last_busy) = (Vec::new(), Instant::now());
         loop {
-            // From here on, whoever has news for us writes to the pipe.
+            // From here on, whoever has work for us writes to the pipe.
             self.asleep.swap(true, AcqRel);
             let mut inbox = self.inbox.lock().expect("no one panics with it");
             owners.extend(inbox.iter_mut().flat_map(std::mem::take).map(|future| {
-                let bell = Arc::new(Bell { rung: true.into(), driver: Arc::downgrade(&self) });
-                Owner { future, bell, wants: Wants::default() }
+                let notifier =
+                    Arc::new(Notifier { is_woken: true.into(), driver: Arc::downgrade(&self) });
+                Owner { future, notifier, wants: Wants::default() }
             }));
             if owners.is_empty() && last_busy.elapsed() >= LINGER {
                 return *inbox = None;
@@ -133,12 +135,12 @@ impl Driver {
         }
     }
 
-    /// Waits until some owner has something to do, and rings the bell of each that has.
+    /// Waits until some owner has something to do, and marks each that has as woken.
     fn sleep(&self, owners: &[Owner]) {
         let timeout = match owners {
             [] => LINGER,
-            [only] if only.bell.rung.load(Acquire) => return,
-            _ if owners.iter().any(|owner| owner.bell.rung.load(Acquire)) => Duration::ZERO,
+            [only] if only.notifier.is_woken.load(Acquire) => return,
+            _ if owners.iter().any(|owner| owner.notifier.is_woken.load(Acquire)) => Duration::ZERO,
             // Some systems take no longer than a day.
             _ => (owners.iter().filter_map(|owner| owner.wants.time))
                 .map(|time| time.saturating_duration_since(Instant::now()))
@@ -151,10 +153,11 @@ impl Driver {
         let _ = rustix::event::poll(&mut polled, Timespec::try_from(timeout).ok().as_ref());
 
         let (now, mut ready) = (Instant::now(), polled.iter().map(|fd| !fd.revents().is_empty()));
-        for Owner { bell, wants, .. } in owners {
+        for Owner { notifier, wants, .. } in owners {
             let ready_count =
                 ready.by_ref().take(wants.descriptors.len()).filter(|&ready| ready).count();
-            bell.rung
+            notifier
+                .is_woken
                 .fetch_or(ready_count > 0 || wants.time.is_some_and(|time| time <= now), AcqRel);
         }
         if ready.next() == Some(true) {
@@ -164,13 +167,13 @@ impl Driver {
 }
 
 impl Owner {
-    /// Polls it if its bell has rung, and returns whether it has ended. One that panics has.
+    /// Polls it if it has been woken, and returns whether it has ended. One that panics has.
     fn poll(&mut self) -> bool {
-        if !self.bell.rung.swap(false, AcqRel) {
+        if !self.notifier.is_woken.swap(false, AcqRel) {
             return false;
         }
         self.wants = Wants::default();
-        let waker = Waker::from(self.bell.clone());
+        let waker = Waker::from(self.notifier.clone());
         let polled = catch_unwind(AssertUnwindSafe(|| {
             self.future.as_mut().poll(&mut Context::from_waker(&waker))
         }));

@@ -6,33 +6,31 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
-use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use verbatim_engine::{Algorithms, BoxFuture, Runtime, Socket, Timer, Watch};
 
-use driver::{Clock, Descriptor, Driver};
-
-/// How long a thread with nothing to do waits for more.
-const LINGER: Duration = Duration::from_secs(1);
+use driver::{Clock, Descriptor, Driver, LINGER};
 
 /// Past this many, owners share threads.
 const MAX_DRIVERS: usize = 16;
 
 type Work = Box<dyn FnOnce() + Send>;
 
-/// It has no global state, so a new one works in the child of a `fork`.
-pub(crate) struct Threads {
+/// A runtime of plain threads. It has no global state, so a new one works in the child of a `fork`.
+pub struct Threads {
     drivers: Mutex<Vec<Weak<Driver>>>,
     /// A rendezvous with the idle workers.
     workers: (Sender<Work>, Receiver<Work>),
 }
 
-impl Threads {
-    pub fn new() -> Self {
+impl Default for Threads {
+    fn default() -> Self {
         Self { drivers: Mutex::default(), workers: crossbeam_channel::bounded(0) }
     }
+}
 
+impl Threads {
     /// An idle thread, a new one, or else the least busy.
     fn driver(&self) -> Option<Arc<Driver>> {
         let mut drivers = self.drivers.lock().expect("no one panics with it");

@@ -6,30 +6,30 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 
 /// Readable unless the latest try at an operation was pending, and nothing has changed since.
-pub struct Bell {
+pub struct Notifier {
     /// Whether the pipe holds its one byte.
-    rung: Mutex<bool>,
+    is_set: Mutex<bool>,
     pipe: (PipeReader, PipeWriter),
 }
 
-impl Wake for Bell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
         self.set(true);
     }
 }
 
-impl Bell {
+impl Notifier {
     pub fn new() -> io::Result<Arc<Self>> {
-        let bell = Self { rung: false.into(), pipe: io::pipe()? };
-        bell.set(true);
-        Ok(Arc::new(bell))
+        let notifier = Self { is_set: false.into(), pipe: io::pipe()? };
+        notifier.set(true);
+        Ok(Arc::new(notifier))
     }
 
     pub fn descriptor(&self) -> RawFd {
         self.pipe.0.as_raw_fd()
     }
 
-    /// Follows a try that was pending with one that rings the bell when it no longer would be.
+    /// Follows a try that was pending with one that makes the descriptor readable when it no longer would be.
     pub fn arm<T>(self: &Arc<Self>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
         self.set(false);
         let outcome = poll(&mut Context::from_waker(&Waker::from(self.clone())));
@@ -39,9 +39,9 @@ impl Bell {
         outcome
     }
 
-    fn set(&self, ring: bool) {
-        let mut rung = self.rung.lock().unwrap_or_else(PoisonError::into_inner);
-        let _ = match (std::mem::replace(&mut *rung, ring), ring) {
+    fn set(&self, readable: bool) {
+        let mut is_set = self.is_set.lock().unwrap_or_else(PoisonError::into_inner);
+        let _ = match (std::mem::replace(&mut *is_set, readable), readable) {
             (false, true) => (&self.pipe.1).write_all(&[0]),
             (true, false) => (&self.pipe.0).read_exact(&mut [0]),
             _ => Ok(()),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use verbatim_async::StreamName;
 use verbatim_async::view::{Budgets, Pattern, View, quote_lines};
 
-use super::calls::Status;
+use crate::calls::Status;
 
 /// How much of a line is shown on each side of a match, and of the match itself.
 const REACH: usize = 120;

@@ -11,8 +11,8 @@ use verbatim_async::view::{Budgets, View, quote_end};
 use verbatim_async::{Escaped, Record, StreamName, Termination};
 use verbatim_audit::State;
 
-use super::calls::{Handle, Status};
-use super::config::{Approval, Config};
+use crate::calls::{Handle, Status};
+use crate::config::{Approval, Config};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Hosts {

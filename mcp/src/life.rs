@@ -10,10 +10,11 @@ use verbatim_async::{AnyRecord, Command, Destination, Pty, StreamName};
 use verbatim_audit::journal::{CallLog, Decision};
 use verbatim_audit::{Action, Card, Lifecycle, State};
 
-use super::calls::{Handle, Order, Running, Tracked};
-use super::config::{Approval, LOCAL};
-use super::tools::Request;
-use super::{Server, question};
+use crate::calls::{Handle, Order, Running, Tracked};
+use crate::config::{Approval, LOCAL};
+use crate::question;
+use crate::server::Server;
+use crate::tools::ToolCall;
 
 /// How much of the latest output of a running call is held for `poll`.
 const RECENT: usize = 4 << 10;
@@ -24,7 +25,7 @@ const TICK: Duration = Duration::from_secs(1);
 /// Takes on a request. `asks_client` says whether the client can show a card.
 pub fn begin(
     server: &Arc<Server>,
-    request: Request,
+    request: ToolCall,
     asks_client: bool,
 ) -> anyhow::Result<Arc<Tracked>> {
     request.check()?;
@@ -53,12 +54,12 @@ struct Life {
     call: Arc<Tracked>,
     orders: UnboundedReceiver<Order>,
     lifecycle: Lifecycle,
-    request: Request,
+    request: ToolCall,
     card: Card,
 }
 
 /// Where an approved call goes.
-enum Place {
+enum Recipient {
     Local,
     Remote(Destination),
     Terminal(Arc<Running>),
@@ -66,8 +67,8 @@ enum Place {
 
 impl Life {
     async fn live(mut self, command: Command, asks_client: bool) {
-        let (decision, place, mut failure) = match self.authorize(asks_client).await {
-            Ok((decision, place)) => (decision, place, None),
+        let (decision, recipient, mut failure) = match self.authorize(asks_client).await {
+            Ok((decision, recipient)) => (decision, recipient, None),
             Err(error) => (Decision::Rejected, None, Some(error)),
         };
         let authorized = Instant::now();
@@ -75,10 +76,10 @@ impl Life {
         let (mut log, mut record) = (None, None);
         match self.server.journalling(move || server.journal.attempt(card, decision)).await {
             Ok(attempt) => log = Some(attempt),
-            Err(error) => failure = Some(error),
+            Err(error) => failure = Some(error.into()),
         }
-        if let Some(place) = place.filter(|_| failure.is_none()) {
-            match self.act(place, command, authorized, &mut log).await {
+        if let Some(recipient) = recipient.filter(|_| failure.is_none()) {
+            match self.act(recipient, command, authorized, &mut log).await {
                 Ok(ended) => record = ended.map(Arc::new),
                 Err(error) => failure = Some(error),
             }
@@ -113,10 +114,13 @@ impl Life {
         }
     }
 
-    /// Completes the card, and gets a decision on it. There is a place only if it may run.
-    async fn authorize(&mut self, asks_client: bool) -> anyhow::Result<(Decision, Option<Place>)> {
-        let place = tokio::select! {
-            place = locate(&self.server, &self.request, &mut self.card) => place?,
+    /// Completes the card, and gets a decision on it. There is a recipient only if it may run.
+    async fn authorize(
+        &mut self,
+        asks_client: bool,
+    ) -> anyhow::Result<(Decision, Option<Recipient>)> {
+        let recipient = tokio::select! {
+            recipient = locate(&self.server, &self.request, &mut self.card) => recipient?,
             _ = self.orders.recv() => {
                 self.lifecycle.withdraw();
                 return Ok((Decision::Unanswered, None));
@@ -125,17 +129,20 @@ impl Life {
         self.lifecycle.validate();
         let Card { action, command, cwd, stdin, .. } = &self.card;
         let is_plain = *action == Action::Run && cwd.is_none() && stdin.is_none();
-        let host =
-            if let Place::Terminal(session) = &place { &session.host } else { &self.request.host };
+        let host = if let Recipient::Terminal(session) = &recipient {
+            &session.host
+        } else {
+            &self.request.host
+        };
         if self.server.config.approval(host, command, is_plain) == Approval::Allow {
             self.lifecycle.allow();
-            return Ok((Decision::Allowed, Some(place)));
+            return Ok((Decision::Allowed, Some(recipient)));
         }
         let asked = self.ask(asks_client).await;
         self.call.status.send_modify(|status| status.question = None);
         asked.map(|in_client| match self.lifecycle.state() {
-            State::Authorized if in_client => (Decision::ApprovedInClient, Some(place)),
-            State::Authorized => (Decision::ApprovedAtTerminal, Some(place)),
+            State::Authorized if in_client => (Decision::ApprovedInClient, Some(recipient)),
+            State::Authorized => (Decision::ApprovedAtTerminal, Some(recipient)),
             State::Denied => (Decision::Denied, None),
             _ => (Decision::Unanswered, None),
         })
@@ -169,7 +176,7 @@ impl Life {
     /// Does what the card says, and returns the record if there is one.
     async fn act(
         &mut self,
-        place: Place,
+        recipient: Recipient,
         mut command: Command,
         authorized: Instant,
         log: &mut Option<CallLog>,
@@ -183,13 +190,13 @@ impl Life {
         self.publish();
         self.configure(&mut command, authorized);
         let client = &self.server.client;
-        let handle = match place {
-            Place::Terminal(session) => return self.type_into(&session).await.map(|()| None),
-            Place::Local => Handle::Command(client.start_local(command)?),
-            Place::Remote(destination) if self.card.action == Action::Terminal => {
+        let handle = match recipient {
+            Recipient::Terminal(session) => return self.type_into(&session).await.map(|()| None),
+            Recipient::Local => Handle::Command(client.start_local(command)?),
+            Recipient::Remote(destination) if self.card.action == Action::Terminal => {
                 Handle::Terminal(client.terminal(destination, command, Pty::default())?)
             }
-            Place::Remote(destination) => Handle::Command(client.start(destination, command)?),
+            Recipient::Remote(destination) => Handle::Command(client.start(destination, command)?),
         };
         let running =
             Arc::new(Running { card: self.card.clone(), host: self.request.host.clone(), handle });
@@ -258,14 +265,14 @@ impl Life {
 }
 
 /// Finds out where a request leads, and puts that on its card. It runs no action.
-async fn locate(server: &Server, request: &Request, card: &mut Card) -> anyhow::Result<Place> {
+async fn locate(server: &Server, request: &ToolCall, card: &mut Card) -> anyhow::Result<Recipient> {
     let config = &server.config;
     if let Some(id) = &request.session {
         let session = server.calls.get(id)?.status.borrow().running.clone();
         let session = session.filter(|it| it.card.action == Action::Terminal);
         let session = session.context("that call is not a running terminal")?;
         (card.target, card.command) = (session.card.target.clone(), session.card.command.clone());
-        return Ok(Place::Terminal(session));
+        return Ok(Recipient::Terminal(session));
     }
     ensure!(
         config.hosts.contains(&request.host),
@@ -276,12 +283,12 @@ async fn locate(server: &Server, request: &Request, card: &mut Card) -> anyhow::
     card.timeout_seconds = Some(config.timeout(request.timeout_seconds)?.as_secs_f64());
     if request.host == LOCAL {
         ensure!(card.action == Action::Run, "a terminal needs a remote host");
-        card.target = crate::journal::HERE.into();
-        return Ok(Place::Local);
+        card.target = Card::THIS_MACHINE.into();
+        return Ok(Recipient::Local);
     }
     let resolved = server.client.resolve(&*request.host).await;
     let resolved =
         resolved.map_err(|error| anyhow!("cannot resolve the host: {}", error.message))?;
     card.target = resolved.to_string();
-    Ok(Place::Remote(resolved.destination))
+    Ok(Recipient::Remote(resolved.destination))
 }

@@ -9,8 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use verbatim_audit::{Answer, Card};
 
-use super::calls::Order;
-use crate::home;
+use crate::calls::Order;
+use verbatim_audit::home;
 
 /// The form has a field, so that a client that accepts empty forms by itself approves nothing.
 pub fn form(card: &Card) -> ElicitRequest {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use verbatim_async::secret::holds_key;
 use verbatim_audit::Action;
 
-use super::output::{ReadOutput, Reading};
-use super::report::{Hosts, Report};
+use crate::output::{ReadOutput, Reading};
+use crate::report::{Hosts, Report};
 
 pub const INSTRUCTIONS: &str = "\
 Runs commands on the hosts that list_hosts gives. A person may be asked to approve each one. \
@@ -137,7 +137,7 @@ pub struct TerminalSend {
 
 /// What any of the tools that act asks for.
 #[derive(Clone, PartialEq)]
-pub struct Request {
+pub struct ToolCall {
     pub action: Action,
     /// Whether the tool returns only when the call is over.
     pub waits: bool,
@@ -150,7 +150,7 @@ pub struct Request {
     pub session: Option<String>,
 }
 
-impl Request {
+impl ToolCall {
     pub fn run(Run { host, command, timeout_seconds, stdin, cwd }: Run, waits: bool) -> Self {
         Self {
             action: Action::Run,

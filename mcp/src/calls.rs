@@ -11,7 +11,7 @@ use verbatim_async::{
 };
 use verbatim_audit::{Answer, Card, State};
 
-use super::tools::Request;
+use crate::tools::ToolCall;
 
 const MAX_UNFINISHED: usize = 128;
 const MAX_REMEMBERED: usize = 1000;
@@ -82,7 +82,7 @@ pub struct Status {
     /// Why it ended as it did, if no record says so.
     pub reason: Option<String>,
     /// A card for the client to show, and the request that it is for, until it is answered.
-    pub question: Option<Arc<(Card, Request)>>,
+    pub question: Option<Arc<(Card, ToolCall)>>,
     pub running: Option<Arc<Running>>,
     /// How the command ended, if something that it left behind has held its output open since.
     pub held_open: Option<Termination>,

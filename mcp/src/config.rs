@@ -11,7 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use verbatim_async::view::Budgets;
 use verbatim_async::{Amounts, Limit, StreamName};
 
-use crate::{home, units};
+use verbatim_audit::home;
+use verbatim_engine::units;
 
 /// The name in `hosts` that stands for this machine.
 pub const LOCAL: &str = "local";
@@ -115,7 +116,7 @@ impl Config {
     }
 
     pub fn journal(&self) -> anyhow::Result<PathBuf> {
-        self.journal.clone().map_or_else(home::journal, Ok)
+        Ok(self.journal.clone().map_or_else(home::journal, Ok)?)
     }
 
     /// The rule for a host, whatever the command.

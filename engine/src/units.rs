@@ -2,31 +2,17 @@
 
 use std::time::Duration;
 
+use parse_size::Config;
+
 /// `4096`, `16KiB`, `1.5 GB`. A bare `K`, `M` or `G` is binary, as in `head -c`.
 pub fn size(text: &str) -> Result<u64, String> {
     let text = text.trim();
-    let (number, unit) =
-        text.split_at(text.find(|it: char| it.is_alphabetic()).unwrap_or(text.len()));
-    let scale: u64 = match &*unit.to_lowercase() {
-        "" | "b" => 1,
-        "k" | "kib" => 1 << 10,
-        "m" | "mib" => 1 << 20,
-        "g" | "gib" => 1 << 30,
-        "t" | "tib" => 1 << 40,
-        "kb" => 1_000,
-        "mb" => 1_000_000,
-        "gb" => 1_000_000_000,
-        "tb" => 1_000_000_000_000,
-        _ => return Err("use a size such as 4096, 16KiB or 1.5GB".into()),
-    };
-    match number.trim().parse::<f64>().map(|number| number * scale as f64) {
-        Ok(bytes)
-            if (0.0..=u64::MAX as f64).contains(&bytes) && (scale > 1 || bytes.fract() == 0.0) =>
-        {
-            Ok(bytes as u64)
-        }
-        _ => Err("use a size such as 4096, 16KiB or 1.5GB".into()),
-    }
+    let config =
+        if text.ends_with(['b', 'B']) { Config::new() } else { Config::new().with_binary() };
+    // The parser would round a fraction of a byte.
+    let is_whole = !text.contains('.') || text.contains(['k', 'K', 'm', 'M', 'g', 'G', 't', 'T']);
+    let size = config.parse_size(text).ok().filter(|_| is_whole);
+    size.ok_or_else(|| "use a size such as 4096, 16KiB or 1.5GB".into())
 }
 
 /// `30s`, `500ms`, `1h30m`. A bare number is seconds, as in `timeout`.

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use clap::{Args, Subcommand};
-use verbatim_audit::journal::{Call, Entry, Error, Fact, Folder, History, Writer};
-use verbatim_audit::{page, page_name, run_page, runs_page};
+use verbatim_audit::journal::{Call, Entry, Error, Fact, Folder, History, Run, Writer};
+use verbatim_audit::{home, page, page_name, run_page, runs_page};
+use verbatim_engine::units;
 use verbatim_sync::Escaped;
 
-use super::created;
+use crate::exit;
 use crate::stdio::print;
-use crate::{exit, home, units};
 
 /// The code of a journal that does not verify.
 const ALTERED: u8 = 1;
@@ -29,7 +29,7 @@ pub enum JournalVerb {
     /// Exits with 1 if one was.
     Verify {
         #[command(flatten)]
-        place: Place,
+        location: JournalDir,
 
         /// A copy of the journal's `head` file from any earlier time, to check against
         #[arg(long, value_name = "FILE")]
@@ -66,7 +66,7 @@ pub enum JournalVerb {
     /// Dispose of old entries, by whole segments; the rest still verifies
     Prune {
         #[command(flatten)]
-        place: Place,
+        location: JournalDir,
 
         /// How old (90d, 12h)
         #[arg(long, value_name = "TIME", value_parser = units::duration)]
@@ -75,14 +75,14 @@ pub enum JournalVerb {
 }
 
 #[derive(Args)]
-pub struct Place {
+pub struct JournalDir {
     /// The journal's folder [default: ~/.local/state/verbatim/journal]
     dir: Option<PathBuf>,
 }
 
-impl Place {
+impl JournalDir {
     fn dir(&self) -> anyhow::Result<PathBuf> {
-        self.dir.clone().map_or_else(home::journal, Ok)
+        Ok(self.dir.clone().map_or_else(home::journal, Ok)?)
     }
 
     fn open(&self) -> anyhow::Result<Folder> {
@@ -93,7 +93,7 @@ impl Place {
 #[derive(Args)]
 pub struct Keyed {
     #[command(flatten)]
-    place: Place,
+    location: JournalDir,
 
     /// The reading key [default: in DIR.private]
     #[arg(long, value_name = "FILE")]
@@ -107,7 +107,7 @@ impl Keyed {
         whole: impl Fn(&Entry) -> bool,
         show: impl FnOnce(&History) -> anyhow::Result<()>,
     ) -> anyhow::Result<u8> {
-        let folder = self.place.open()?;
+        let folder = self.location.open()?;
         let key = self.key.clone().unwrap_or_else(|| folder.default_key());
         let history =
             folder.read(&key, whole).context("cannot use the reading key; give it with --key")?;
@@ -118,12 +118,12 @@ impl Keyed {
 
 pub fn run(verb: JournalVerb) -> anyhow::Result<u8> {
     let outcome = match verb {
-        JournalVerb::Init(Keyed { place, key }) => init(&place.dir()?, key),
-        JournalVerb::Verify { place, head } => verify(&place, head.as_deref()),
+        JournalVerb::Init(Keyed { location, key }) => init(&location.dir()?, key),
+        JournalVerb::Verify { location, head } => verify(&location, head.as_deref()),
         JournalVerb::List(journal) => journal.read(|_| false, list),
         JournalVerb::Show { mut journal, id, json } => {
             // clap's own optional first word cannot have a flag after it.
-            let id = id.or_else(|| Some(journal.place.dir.take()?.display().to_string()));
+            let id = id.or_else(|| Some(journal.location.dir.take()?.display().to_string()));
             let id = id.context("give the id of a run or a call")?;
             journal.read(
                 |entry| entry.call_id == id || entry.run_id == id,
@@ -131,8 +131,8 @@ pub fn run(verb: JournalVerb) -> anyhow::Result<u8> {
             )
         }
         JournalVerb::View { journal, out } => journal.read(|_| true, |history| view(history, &out)),
-        JournalVerb::Prune { place, older_than } => {
-            let pruned = Writer::new(place.open()?)?.prune(older_than)?;
+        JournalVerb::Prune { location, older_than } => {
+            let pruned = Writer::new(location.open()?)?.prune(older_than)?;
             print(|out| writeln!(out, "pruned {pruned} entries; the latest segment always stays"))
                 .map(|()| 0)
         }
@@ -149,12 +149,14 @@ pub fn run(verb: JournalVerb) -> anyhow::Result<u8> {
 fn init(dir: &Path, key: Option<PathBuf>) -> anyhow::Result<u8> {
     let (folder, is_new) = Folder::open_or_create(dir, key.as_deref())?;
     ensure!(is_new, "{} is a journal already", dir.display());
-    print(|out| writeln!(out, "{}", created(&key.unwrap_or_else(|| folder.default_key()))))
-        .map(|()| 0)
+    print(|out| {
+        writeln!(out, "{}", Run::creation_notice(&key.unwrap_or_else(|| folder.default_key())))
+    })
+    .map(|()| 0)
 }
 
-fn verify(place: &Place, head: Option<&Path>) -> anyhow::Result<u8> {
-    let folder = place.open()?;
+fn verify(location: &JournalDir, head: Option<&Path>) -> anyhow::Result<u8> {
+    let folder = location.open()?;
     let report = folder.verify(head)?;
     let (id, entries, pruned) = (folder.id(), report.entries, report.pruned);
     print(|out| writeln!(out, "journal {id} verifies: {entries} entries, after {pruned} pruned"))?;

@@ -19,11 +19,12 @@ use tokio::sync::watch::Receiver;
 use verbatim_async::By;
 use verbatim_audit::State;
 
-use super::calls::{Order, Status, Tracked};
-use super::output::ReadOutput;
-use super::report::{Hosts, Report, clipped};
-use super::tools::{self, Cancel, Nothing, Poll, Request};
-use super::{Server, blocking, life, question};
+use crate::calls::{Order, Status, Tracked};
+use crate::output::ReadOutput;
+use crate::report::{Hosts, Report, clipped};
+use crate::server::{Server, blocking};
+use crate::tools::{self, Cancel, Nothing, Poll, ToolCall};
+use crate::{life, question};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const APPROVAL_KEY: &str = "approval";
@@ -73,10 +74,10 @@ impl Handler {
         let Server { config, calls, .. } = &*self.0;
         let given = params.arguments.take().unwrap_or_default().into();
         let request = match &*params.name {
-            "run" => Request::run(arguments(given)?, true),
-            "start" => Request::run(arguments(given)?, false),
-            "terminal_start" if config.terminal => Request::terminal(arguments(given)?),
-            "terminal_send" if config.terminal => Request::typing(arguments(given)?),
+            "run" => ToolCall::run(arguments(given)?, true),
+            "start" => ToolCall::run(arguments(given)?, false),
+            "terminal_start" if config.terminal => ToolCall::terminal(arguments(given)?),
+            "terminal_send" if config.terminal => ToolCall::typing(arguments(given)?),
             "list_hosts" => {
                 let Nothing {} = arguments(given)?;
                 return Ok(Some(result(&Hosts::of(config)?).into()));
@@ -132,7 +133,7 @@ impl Handler {
     /// Begins a call, or takes up the one whose card the client has come back with.
     async fn act(
         &self,
-        request: Request,
+        request: ToolCall,
         params: CallToolRequestParams,
         context: &Context,
     ) -> anyhow::Result<CallToolResponse> {
@@ -186,7 +187,7 @@ impl Handler {
     fn resume(
         &self,
         id: &str,
-        request: &Request,
+        request: &ToolCall,
         params: &CallToolRequestParams,
     ) -> anyhow::Result<Arc<Tracked>> {
         let call = self.0.calls.get(id)?;

@@ -3,20 +3,18 @@
 use std::fmt::Display;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use crate::exit;
-
 const MAX_LINES: usize = 1000;
 const MAX_CHARACTERS: usize = 300;
 
 pub struct Log(SyncSender<String>);
 
 impl Log {
-    pub fn start() -> Self {
+    pub fn start(say: fn(String)) -> Self {
         let (sender, lines) = sync_channel::<String>(64);
         std::thread::spawn(move || {
-            lines.iter().take(MAX_LINES).for_each(exit::say);
+            lines.iter().take(MAX_LINES).for_each(say);
             if lines.recv().is_ok() {
-                exit::say("nothing more will be logged");
+                say("nothing more will be logged".into());
             }
         });
         Self(sender)

@@ -39,7 +39,7 @@ pub fn stdio(hung_up: CancellationToken) -> impl Transport<RoleServer, Error = i
 /// pair in a string. It answers one that is too long itself.
 fn refusal(line: &[u8]) -> Option<Reply> {
     #[derive(Deserialize)]
-    struct Request {
+    struct Envelope {
         id: RequestId,
         #[serde(rename = "method")]
         _method: IgnoredAny,
@@ -47,7 +47,7 @@ fn refusal(line: &[u8]) -> Option<Reply> {
 
     let line = Some(line).filter(|line| line.len() < DEFAULT_MAX_LINE_LENGTH)?;
     let fault = serde_json::from_slice::<serde_json::Value>(line).err()?;
-    let Request { id, .. } = serde_json::from_slice(line).ok()?;
+    let Envelope { id, .. } = serde_json::from_slice(line).ok()?;
     let message = format!("the request cannot be read, so nothing ran: {fault}");
     Some(Reply::error(ErrorData::parse_error(message, None), Some(id)))
 }
