@@ -45,6 +45,7 @@ lint: build
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check tests/bench/russh/src/*.rs tests/fuzz/fuzz_targets/*.rs
 	cargo clippy --workspace --all-targets -- -D warnings
+	$(VENV)/python scripts/layers.py
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	cd bindings/python && $(VENV)/mypy verbatim_ssh examples

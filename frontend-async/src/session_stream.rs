@@ -11,13 +11,13 @@ use std::time::Duration;
 use async_ssh2_lite::{AsyncSession, AsyncSessionStream};
 use smol::net::AsyncToSocketAddrs;
 use ssh2::{BlockDirections, MethodType, Session};
-use verbatim_engine::{Algorithms, Socket};
+use verbatim_engine::Socket;
 
 use crate::tasks::Tasks;
 
 /// A socket for an [`AsyncSession`] that a [`Client`](crate::Client) can then adopt. Unlike
 /// async-ssh2-lite's own streams, it needs no second reactor and never polls on a timer.
-pub struct SessionStream(pub(crate) Socket);
+pub struct SessionStream(Socket);
 
 thread_local! {
     /// `Some(None)` while [`inner_session`] is asking.
@@ -35,18 +35,6 @@ impl SessionStream {
     /// Wraps a connected TCP or Unix socket.
     pub fn new(socket: impl Into<OwnedFd>) -> io::Result<Self> {
         Socket::new(&Tasks, socket).map(Self)
-    }
-
-    pub(crate) async fn handshake(self, algorithms: Algorithms) -> Result<Session, ssh2::Error> {
-        let plain = |error: async_ssh2_lite::Error| match error {
-            async_ssh2_lite::Error::Ssh2(error) => error,
-            _ => ssh2::Error::unknown(),
-        };
-        let mut session = AsyncSession::new(self, None).map_err(plain)?;
-        let inner = inner_session(&session);
-        algorithms.apply(&inner)?;
-        session.handshake().await.map_err(plain)?;
-        Ok(inner)
     }
 }
 

@@ -2,16 +2,14 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, LazyLock, Once};
 use std::task::{Context, Poll};
 use std::thread;
 use std::time::Instant;
 
 use smol::future::FutureExt;
 use smol::{Async, Executor};
-use verbatim_engine::{Algorithms, BoxFuture, Interest, Runtime, Socket, Timer, Watch};
-
-use crate::SessionStream;
+use verbatim_engine::{BoxFuture, Interest, Runtime, Timer, Watch, Workers};
 
 /// Apart from the program's own, so that neither's busy tasks hold up the other's.
 static EXECUTOR: Executor<'_> = Executor::new();
@@ -36,7 +34,8 @@ impl Runtime for Tasks {
     }
 
     fn offload(&self, work: Box<dyn FnOnce() + Send>) {
-        smol::unblock(work).detach();
+        static WORKERS: LazyLock<Workers> = LazyLock::new(Workers::default);
+        WORKERS.run(work);
     }
 
     fn watch(&self, fd: OwnedFd) -> io::Result<Arc<dyn Watch>> {
@@ -45,14 +44,6 @@ impl Runtime for Tasks {
 
     fn timer(&self) -> Box<dyn Timer> {
         Box::new(Clock { timer: smol::Timer::never(), set_for: None })
-    }
-
-    fn handshake(
-        &self,
-        socket: Socket,
-        algorithms: Algorithms,
-    ) -> BoxFuture<Result<ssh2::Session, ssh2::Error>> {
-        Box::pin(SessionStream(socket).handshake(algorithms))
     }
 }
 

@@ -16,11 +16,9 @@ use super::input::Source;
 use super::live::{Live, LiveQueue};
 use super::mailbox::Mailbox;
 use super::stamp;
-use crate::budget::Budget;
-use crate::command::Command;
-use crate::runtime::Runtime;
-use crate::store::{Packer, SpoolLocation, Store};
-use crate::wakers::Wakers;
+use crate::request::Command;
+use crate::runtime::{Runtime, Wakers};
+use crate::store::{Budget, Packer, SpoolLocation, Store};
 
 /// The most that a command's two pipes can hold when it exits.
 const PIPES: u64 = 2 << 20;
@@ -44,6 +42,8 @@ pub(crate) struct Job {
     pub command: Command,
     pub target: Target,
     pub steps: VecDeque<Step>,
+    /// Whether a connection that has served only this call stays open for more.
+    pub keeps_connection: bool,
     /// Taken only by `drop`.
     recording: Option<Box<Recording>>,
     runtime: Arc<dyn Runtime>,
@@ -62,15 +62,6 @@ pub(crate) struct Job {
     input: Bytes,
     input_sent: usize,
     input_ended: bool,
-}
-
-/// A way to hear from a call's caller without holding the call.
-pub(crate) struct Doorbell(Arc<Mutex<Mailbox>>);
-
-impl Doorbell {
-    pub fn rings(&self, owner: &Waker) {
-        self.0.lock().owner.add(owner);
-    }
 }
 
 struct Recording {
@@ -106,6 +97,7 @@ impl Job {
             command,
             target,
             steps: VecDeque::new(),
+            keeps_connection: true,
             recording: Some(Box::new(Recording { capture, stores, request })),
             runtime,
             mailbox,
@@ -227,10 +219,6 @@ impl Job {
             }
         }
         is_lagging || self.recording().stores.iter().any(|store| store.is_behind(cx))
-    }
-
-    pub fn doorbell(&self) -> Doorbell {
-        Doorbell(self.mailbox.clone())
     }
 
     /// Whether a call that is waiting to start has been neither cancelled nor overtaken by its

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use verbatim_core::StreamName;
 
 use super::overflow::Overflow;
-use crate::budget::Lease;
+use crate::request::Lag;
+use crate::store::Lease;
 
 /// How much may wait for a subscriber before it counts as lagging.
 const BACKLOG: usize = 1 << 20;
@@ -42,19 +43,6 @@ pub enum Live {
         /// Its offsets.
         range: Range<u64>,
     },
-}
-
-/// What happens when the reader of a call's live events is 1 MiB behind. Other calls go on either way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lag {
-    /// The call is slowed, and the reader gets every byte. A reader that takes nothing for a second
-    /// while the caller waits for the record or for stdin may be that caller, so up to 1 GiB is then
-    /// set aside for it in a temporary file.
-    Wait,
-    /// As `Wait`, but nothing is set aside. The reader needs a thread or a task of its own.
-    Block,
-    /// The call goes on, and the reader is told what it [missed](Live::Missed).
-    Skip,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use verbatim_core::{By, Dimensions, Record, Ring, Termination};
 
 use super::input::{Sink, Source};
 use super::live::LiveQueue;
-use crate::wakers::Wakers;
+use crate::runtime::Wakers;
 
 /// How much input may wait for the owner.
 const INPUT_BACKLOG: usize = 256 << 10;

@@ -4,9 +4,7 @@ use std::time::SystemTime;
 
 use verbatim_core::{Order, Policy, Request, Target, TargetKind};
 
-use crate::command::Command;
-use crate::destination::Destination;
-use crate::error::Error;
+use crate::request::{Command, Destination, Error, new_id};
 
 /// The start of the record of a call that begins now.
 pub(super) fn begin(command: &Command) -> Request {
@@ -36,14 +34,4 @@ pub fn describe(
 /// The wall clock, as a record gives it.
 pub fn now() -> String {
     humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
-}
-
-/// A unique name that starts with `kind` and sorts by time.
-pub fn new_id(kind: char) -> String {
-    // Straight from the OS, so that ids differ on the two sides of a `fork`.
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).expect("the OS provides randomness");
-    let millis =
-        SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-    format!("{kind}_{}", ulid::Ulid::from_parts(millis as u64, u128::from_ne_bytes(random)))
 }

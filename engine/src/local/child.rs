@@ -15,10 +15,10 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
 use verbatim_core::{Escaped, Message, Phase, Signal, TransportError};
 
 use crate::call::Job;
-use crate::command::{Command, Program};
-use crate::home;
+use crate::request::home;
+use crate::request::{Command, Program};
+use crate::runtime::Wakers;
 use crate::runtime::{Interest, Runtime, Watch};
-use crate::wakers::Wakers;
 
 /// Our ends of a child's streams.
 pub(super) struct Pipes {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use verbatim_core::secret::holds_key;
-use verbatim_core::{By, Limit, Record, StreamName, TransportError};
+use verbatim_core::{By, Limit, Record, StreamName, Target, TargetKind, TransportError};
 
 use super::{launch, prepare};
-use crate::budget::{Amounts, Budget};
-use crate::call::Handle;
-use crate::command::Command;
-use crate::engine::Shared;
-use crate::error::Error;
+use crate::call::{Handle, Job};
+use crate::request::{Command, Error};
+use crate::runtime::Executor;
+use crate::store::{Amounts, Budget};
 
 /// A process that the engine itself needs. It is stopped on drop.
 pub(crate) struct Helper(Handle);
@@ -19,7 +18,7 @@ pub(crate) struct Helper(Handle);
 impl Helper {
     /// With a `socket`, that is its stdin and stdout.
     pub fn start(
-        shared: &Arc<Shared>,
+        executor: &Executor,
         mut command: Command,
         socket: Option<OwnedFd>,
     ) -> Result<Self, Error> {
@@ -29,8 +28,11 @@ impl Helper {
         // Its output is bounded on its own, so that a spent budget fails no call.
         let budget = Budget::new(Amounts { memory: u64::MAX, spool: 0 });
         // Closing the client leaves it alone, since a call may need its proxy in order to stop.
-        let (job, handle) = prepare(shared, command, &[budget.clone(), budget], false)?;
-        launch(shared, job, socket);
+        prepare(&mut command)?;
+        let (budgets, target) = ([budget.clone(), budget], Target::new(TargetKind::Local));
+        let (job, handle) =
+            Job::new(executor.runtime(), &budgets, &Arc::default(), command, target, false);
+        launch(executor, job, socket, async {});
         Ok(Self(handle))
     }
 

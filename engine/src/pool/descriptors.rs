@@ -5,33 +5,31 @@ use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 
-use super::{Member, Pool};
-use crate::engine::Shared;
+use super::state::{Member, Pool, State};
 
 /// The most descriptors that idle connections leave free for logins, helpers and the program itself.
 const RESERVE: u64 = 512;
 
 /// Closes the connections that have been idle longest, until half of the descriptors are free, or
 /// [`RESERVE`] of them.
-pub(crate) async fn free_descriptors(shared: &Shared) {
-    while idle(&mut shared.pool.lock()).next().is_some()
+pub(crate) async fn free_descriptors(pool: &Pool) {
+    while idle(&mut pool.state.lock()).next().is_some()
         && let count @ 1.. = shortfall()
     {
-        evict(&mut shared.pool.lock(), count);
+        evict(&mut pool.state.lock(), count);
         // Their owners close them.
-        shared.runtime.sleep(Duration::from_millis(1)).await;
+        pool.executor.sleep(Duration::from_millis(1)).await;
     }
 }
 
 /// An adopted session could not be opened again, and a connection with calls waiting is not idle.
-fn idle(pool: &mut Pool) -> impl Iterator<Item = &mut Member> {
-    let hosts =
-        pool.hosts.iter_mut().filter(|(to, it)| to.adopted.is_none() && it.waiting.is_empty());
+fn idle(state: &mut State) -> impl Iterator<Item = &mut Member> {
+    let hosts = state.hosts.iter_mut().filter(|(to, it)| !to.is_adopted() && it.waiting.is_empty());
     hosts.flat_map(|(_, host)| &mut host.connections).filter(|member| member.load.busy == 0)
 }
 
-fn evict(pool: &mut Pool, count: usize) {
-    let mut idle = Vec::from_iter(idle(pool));
+fn evict(state: &mut State, count: usize) {
+    let mut idle = Vec::from_iter(idle(state));
     idle.sort_by_key(|member| member.last_used);
     for member in idle.into_iter().take(count) {
         member.is_evicted = true;

@@ -8,60 +8,59 @@ use std::time::Duration;
 use futures_lite::future::or;
 use verbatim_core::{Phase, Target, TransportError};
 
-use super::{Host, Seat, free_descriptors, update};
-use crate::connect::{self, TURNED_AWAY};
-use crate::destination::Destination;
-use crate::engine::Shared;
-use crate::ssh::{Connection, Login};
+use super::connection::Connection;
+use super::free_descriptors;
+use super::slot::Slot;
+use super::state::{Host, Pool};
+use crate::link::{Connector, Login, TURNED_AWAY};
+use crate::request::Destination;
 
 /// After a failed login, calls keep waiting while the open connections take one this often.
 const STALLED: Duration = Duration::from_secs(5);
 
-/// How long a server may take over the first channel.
-const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Starts the owner of a new connection. The host already counts it as logging in.
-pub(super) fn start(shared: &Arc<Shared>, destination: Destination, adopted: Option<Login>) {
-    let message = "no thread could be started for a connection";
-    let failure = Some(TransportError::new(Phase::Connect, "internal", message));
-    let attempt = Attempt { shared: shared.clone(), destination, failure };
-    shared.spawn(async move {
-        let outcome = or(attempt.connect(adopted), attempt.until_unwanted()).await;
-        let connection = match outcome {
-            Ok(connection) => connection,
-            Err(failure) => return attempt.end(failure),
-        };
-        let seat = Seat::take(&attempt.shared, &attempt.destination, connection.target());
-        attempt.end(None);
-        connection.serve(seat).await;
-    });
-}
-
 /// Stops counting as a login when dropped, and then fails the waiting calls if it has a `failure`.
-struct Attempt {
-    shared: Arc<Shared>,
+pub(super) struct Attempt {
+    pool: Arc<Pool>,
     destination: Destination,
     failure: Option<TransportError>,
 }
 
 impl Attempt {
+    /// The host already counts it as logging in.
+    pub fn new(pool: &Arc<Pool>, destination: Destination) -> Self {
+        let message = "no thread could be started for a connection";
+        let failure = Some(TransportError::new(Phase::Connect, "internal", message));
+        Self { pool: pool.clone(), destination, failure }
+    }
+
+    /// Starts the owner of the new connection.
+    pub fn start(self, adopted: Option<Login>) {
+        self.pool.executor.clone().start(async move {
+            let login = match or(self.connect(adopted), self.until_unwanted()).await {
+                Ok(login) => login,
+                Err(failure) => return self.end(failure),
+            };
+            let slot = Slot::take(&self.pool, &self.destination, &login.target);
+            let connection = Connection::new(login, self.pool.executor.timer());
+            self.end(None);
+            connection.serve(slot).await;
+        });
+    }
+
     fn end(mut self, failure: Option<TransportError>) {
         self.failure = failure;
     }
 
     fn host<T>(&self, change: impl FnOnce(&mut Host) -> T) -> T {
-        update(&self.shared, &self.destination, change)
+        self.pool.update(&self.destination, change)
     }
 
-    async fn connect(
-        &self,
-        mut adopted: Option<Login>,
-    ) -> Result<Connection, Option<TransportError>> {
-        let runtime = &*self.shared.runtime;
+    async fn connect(&self, mut adopted: Option<Login>) -> Result<Login, Option<TransportError>> {
+        let runtime = &*self.pool.executor;
         let mut tries = 0;
         let error = loop {
             let error = match self.log_in(adopted.take()).await {
-                Ok(connection) => return Ok(connection),
+                Ok(login) => return Ok(login),
                 Err(error) if error.code == TURNED_AWAY => error,
                 Err(error) => break error,
             };
@@ -86,7 +85,7 @@ impl Attempt {
         Err(self.host(|host| host.calls_taken == taken).then_some(error))
     }
 
-    async fn log_in(&self, adopted: Option<Login>) -> Result<Connection, TransportError> {
+    async fn log_in(&self, adopted: Option<Login>) -> Result<Login, TransportError> {
         let progress = |phase: Phase, target: &Target| {
             self.host(|host| {
                 if host.connections.is_empty() {
@@ -94,34 +93,21 @@ impl Attempt {
                 }
             });
         };
-        let login = match adopted {
-            Some(login) => login,
-            None => {
-                free_descriptors(&self.shared).await;
-                connect::log_in(&self.shared, &self.destination, &progress).await?
-            }
-        };
-        progress(Phase::Open, &login.target);
-        let runtime = &*self.shared.runtime;
-        runtime.within(OPEN_TIMEOUT, Connection::open(login, runtime.timer())).await.unwrap_or_else(
-            || {
-                Err(TransportError::new(
-                    Phase::Open,
-                    "open_timeout",
-                    "the server did not answer the request for a channel",
-                ))
-            },
-        )
+        if let Some(login) = adopted {
+            return Connector::open(login).await;
+        }
+        free_descriptors(&self.pool).await;
+        self.pool.connector.connect(&self.destination, &progress).await
     }
 
     /// Ready when no call is left to log in for. Beside open connections a login is finished
     /// anyway, since servers penalise clients that hang up half-way.
-    async fn until_unwanted(&self) -> Result<Connection, Option<TransportError>> {
+    async fn until_unwanted(&self) -> Result<Login, Option<TransportError>> {
         poll_fn(|cx| {
-            let mut pool = self.shared.pool.lock();
-            let closed = pool.closed;
-            let host = pool.hosts.get_mut(&self.destination).expect("a login keeps its host");
-            let alone = host.connections.is_empty() && self.destination.adopted.is_none();
+            let mut state = self.pool.state.lock();
+            let closed = state.is_closed;
+            let host = state.hosts.get_mut(&self.destination).expect("a login keeps its host");
+            let alone = host.connections.is_empty() && !self.destination.is_adopted();
             if host.waiting.is_empty() && (closed || alone) {
                 Poll::Ready(Err(None))
             } else {

@@ -7,7 +7,7 @@ const STARTUPS: usize = 8;
 
 /// What a connection is carrying.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Load {
+pub(super) struct Load {
     /// Channels that have a call, or are closing.
     pub busy: usize,
     pub has_spare: bool,

@@ -11,8 +11,7 @@ use memmap2::{Mmap, MmapOptions, MmapRaw, UncheckedAdvice};
 use parking_lot::Mutex;
 use verbatim_core::Storage;
 
-use super::Scratch;
-use crate::budget::Lease;
+use super::{Lease, Scratch};
 
 /// The size of a file that small spools share.
 const SEGMENT: usize = 4 << 20;

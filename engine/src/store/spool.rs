@@ -11,11 +11,13 @@ use parking_lot::{Mutex, MutexGuard};
 use sha2::{Digest, Sha256};
 use verbatim_core::{Bytes, SpoolRef};
 
-use super::mapping::Packer;
-use super::{IN_MEMORY, Mapping, check_file_size};
-use crate::budget::Lease;
-use crate::runtime::Runtime;
-use crate::wakers::Wakers;
+use super::Lease;
+use super::mapping::{Mapping, Packer};
+use super::scratch::check_file_size;
+use crate::runtime::{Runtime, Wakers};
+
+/// A head longer than this moves to a spool file.
+pub(super) const IN_MEMORY: u64 = 1 << 20;
 
 /// How much gathers before it is worth a write.
 const BATCH: usize = 32 << 10;

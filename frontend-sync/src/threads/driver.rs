@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use verbatim_engine::{BoxFuture, Interest, Timer, Watch};
 
 /// How long a thread with nothing to do waits for more.
-pub(super) const LINGER: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(1);
 
 /// What an owner has asked for during one poll.
 #[derive(Default)]

@@ -5,29 +5,19 @@ mod driver;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 
-use crossbeam_channel::{Receiver, Sender};
-use verbatim_engine::{Algorithms, BoxFuture, Runtime, Socket, Timer, Watch};
+use verbatim_engine::{BoxFuture, Runtime, Timer, Watch, Workers};
 
-use driver::{Clock, Descriptor, Driver, LINGER};
+use driver::{Clock, Descriptor, Driver};
 
 /// Past this many, owners share threads.
 const MAX_DRIVERS: usize = 16;
 
-type Work = Box<dyn FnOnce() + Send>;
-
 /// A runtime of plain threads. It has no global state, so a new one works in the child of a `fork`.
+#[derive(Default)]
 pub struct Threads {
     drivers: Mutex<Vec<Weak<Driver>>>,
-    /// A rendezvous with the idle workers.
-    workers: (Sender<Work>, Receiver<Work>),
-}
-
-impl Default for Threads {
-    fn default() -> Self {
-        Self { drivers: Mutex::default(), workers: crossbeam_channel::bounded(0) }
-    }
+    workers: Workers,
 }
 
 impl Threads {
@@ -54,19 +44,8 @@ impl Runtime for Threads {
         }
     }
 
-    fn offload(&self, work: Work) {
-        let Err(refused) = self.workers.0.try_send(work) else { return };
-        let ((first_sender, first), more) =
-            (crossbeam_channel::bounded::<Work>(1), self.workers.1.clone());
-        let worker = move || {
-            let more = std::iter::from_fn(|| more.recv_timeout(LINGER).ok());
-            first.into_iter().chain(more).for_each(|work| work());
-        };
-        match thread::Builder::new().name("verbatim-worker".into()).spawn(worker) {
-            Ok(_) => drop(first_sender.send(refused.into_inner())),
-            // Holding up an owner is better than losing its work.
-            Err(_) => refused.into_inner()(),
-        }
+    fn offload(&self, work: Box<dyn FnOnce() + Send>) {
+        self.workers.run(work);
     }
 
     fn watch(&self, fd: OwnedFd) -> io::Result<Arc<dyn Watch>> {
@@ -75,13 +54,5 @@ impl Runtime for Threads {
 
     fn timer(&self) -> Box<dyn Timer> {
         Box::new(Clock)
-    }
-
-    fn handshake(
-        &self,
-        socket: Socket,
-        algorithms: Algorithms,
-    ) -> BoxFuture<Result<ssh2::Session, ssh2::Error>> {
-        Box::pin(socket.handshake(algorithms))
     }
 }

@@ -9,10 +9,8 @@ use std::time::{Duration, Instant};
 
 use smol::Async;
 use smol::future::FutureExt;
-use verbatim_engine::{
-    Algorithms, BoxFuture, Engine, Handle, Interest, Runtime, Socket, Timer, Watch,
-};
-use verbatim_sync::{Options, Record, ssh2};
+use verbatim_engine::{BoxFuture, Engine, Handle, Interest, Runtime, Timer, Watch};
+use verbatim_sync::{Options, Record};
 
 /// Real time, plus whatever has been skipped. Clones share it.
 #[derive(Clone, Default)]
@@ -73,14 +71,6 @@ impl Runtime for Clock {
 
     fn timer(&self) -> Box<dyn Timer> {
         Box::new(Alarm(self.clone(), smol::Timer::never()))
-    }
-
-    fn handshake(
-        &self,
-        socket: Socket,
-        algorithms: Algorithms,
-    ) -> BoxFuture<Result<ssh2::Session, ssh2::Error>> {
-        Box::pin(socket.handshake(algorithms))
     }
 }
 

@@ -1,0 +1,24 @@
+//! What a destination means, and what the user's files say: `ssh -G`, known_hosts, keys and the agent.
+
+mod agent;
+mod encoding;
+mod host_key;
+pub(crate) mod identities;
+pub(crate) mod key_file;
+mod known_hosts;
+mod pattern;
+mod query;
+mod resolver;
+mod route;
+mod settings;
+mod tokens;
+mod values;
+
+pub(crate) use agent::Agent;
+pub(crate) use encoding::{encode, split, split_string};
+pub(crate) use host_key::{Offered, Trust};
+pub(crate) use known_hosts::Role;
+pub(crate) use resolver::Resolver;
+pub use route::Resolved;
+pub(crate) use route::Route;
+pub(crate) use settings::Settings;
