@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 
 BUILD_PACKAGES := build-essential pkg-config libssl-dev zlib1g-dev
-LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin libnss-wrapper procps jq \
+LAB_PACKAGES := $(BUILD_PACKAGES) openssh-client openssh-server dropbear-bin tinysshd libnss-wrapper procps jq \
 	zsh fish csh tcsh busybox
 TEST_PACKAGES := $(LAB_PACKAGES) git python3-venv python3-dev valgrind tmux time
 
@@ -18,7 +18,7 @@ GO_MODULES := bindings/go bindings/go/examples tests/go
 # The Go binding and the C programs find the library of this checkout.
 export PKG_CONFIG_PATH := $(CURDIR)/target/stage/lib/pkgconfig
 
-.PHONY: demo dist distcheck fidelity fuzz soak test test-rust test-bindings lint bench install header setup build
+.PHONY: demo dist distcheck fidelity fuzz soak test test-rust test-bindings test-links lint bench install header setup build
 
 demo:
 	@scripts/setup $(LAB_PACKAGES)
@@ -30,6 +30,17 @@ test: test-rust test-bindings
 # Most tests wait on servers, so more of them run at once than there are cores.
 test-rust: setup
 	cargo test --workspace --no-fail-fast -- --test-threads 4
+
+# The same tests on the OpenSSH link, and then on each link with the `ssh` of OpenSSH 10.5 in NEWER_SSH.
+# By default that comes from conda-forge, which needs micromamba.
+NEWER_SSH ?= $(CURDIR)/target/openssh/bin
+LINK_TESTS := cargo test --workspace --no-fail-fast --test suite --test soak -- --test-threads 4
+test-links: setup
+	VERBATIM_LINK=openssh $(LINK_TESTS)
+	@test -x $(NEWER_SSH)/ssh || micromamba create -qy -p $(CURDIR)/target/openssh -c conda-forge openssh=10.5
+	for link in auto openssh; do \
+		PATH=$(NEWER_SSH):$$PATH VERBATIM_LINK=$$link $(LINK_TESTS) conformance login masters forwarding no_record_lies || exit; \
+	done
 
 test-bindings: build
 	$(CC) -Wall -Wextra -Werror -g ffi/tests/abi.c $$(pkg-config --cflags --libs verbatim) -o target/abi
@@ -81,9 +92,9 @@ soak:
 SECONDS_EACH ?= 600
 fuzz:
 	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
-	mkdir -p target/corpus/reader target/corpus/messages
+	mkdir -p target/corpus/reader target/corpus/messages target/corpus/proxy
 	cp tests/fixtures/v1/*.json target/corpus/reader
-	for target in reader messages; do \
+	for target in reader messages proxy; do \
 		cargo +nightly fuzz run --fuzz-dir tests/fuzz $$target target/corpus/$$target -- \
 			-max_total_time=$(SECONDS_EACH) || exit; \
 	done

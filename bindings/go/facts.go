@@ -65,6 +65,8 @@ type Target struct {
 	Port                    *uint16
 	HostKey                 string `json:"host_key"`
 	Jumps                   []Target
+	// Link is libssh2 or openssh.
+	Link string
 }
 
 // StdinFacts say how much input was sent, and whether that was all of it.

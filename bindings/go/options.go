@@ -51,6 +51,9 @@ func SSHConfig(path string) Option { return set("ssh_config", path) }
 // SSHOption gives a client or a call an ssh_config setting, as ssh -o.
 func SSHOption(setting string) Option { return set("option", setting) }
 
+// Link chooses what carries a client's connections: "auto", "libssh2" or "openssh".
+func Link(name string) Option { return set("link", name) }
+
 // MaxChannels limits a client's calls on one connection (10).
 func MaxChannels(count int) Option { return number("max_channels", count) }
 

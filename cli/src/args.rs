@@ -8,18 +8,23 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use indicatif::ProgressBar;
 use verbatim_sync::secret::holds_key;
-use verbatim_sync::{Command, Destination, Limit, Options, StreamName};
+use verbatim_sync::{Command, Limit, StreamName};
 
+use crate::connection::SshArgs;
 use crate::{exit, input};
 use verbatim_engine::units::{duration, size};
 
 #[derive(Args)]
+#[command(mut_arg("words", |words| words.required(false).required_unless_present("resolves")))]
 pub struct RunArgs {
     /// [USER@]HOST or ssh://[USER@]HOST[:PORT]; the host may be an alias
     #[arg(value_name = "DEST")]
     pub destination: String,
+
+    /// Print where DEST leads, and run nothing
+    #[arg(short = 'G')]
+    pub resolves: bool,
 
     #[command(flatten)]
     pub command: RemoteCommand,
@@ -91,50 +96,6 @@ pub struct OutputArgs {
     /// Enter the call in the journal in DIR, which is created if need be
     #[arg(long, value_name = "DIR", value_parser = path_to_create())]
     pub journal: Option<PathBuf>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Connection, as for ssh")]
-pub struct SshArgs {
-    /// The port
-    #[arg(short = 'p', value_name = "PORT")]
-    port: Option<u16>,
-
-    /// The login name
-    #[arg(short = 'l', value_name = "USER")]
-    user: Option<String>,
-
-    /// A private key file; may be repeated
-    #[arg(short = 'i', value_name = "KEY")]
-    identities: Vec<PathBuf>,
-
-    /// The ssh_config file to read, or `none`
-    #[arg(short = 'F', value_name = "CONFIG")]
-    config: Option<PathBuf>,
-
-    /// Jump hosts, separated by commas
-    #[arg(short = 'J', value_name = "JUMP")]
-    jump: Option<String>,
-
-    /// An ssh_config setting, such as ConnectTimeout=5; may be repeated
-    #[arg(short = 'o', value_name = "OPTION")]
-    options: Vec<String>,
-}
-
-impl SshArgs {
-    /// A `progress` bar makes way for prompts.
-    pub fn options(&self, progress: Option<ProgressBar>) -> Options {
-        let options = self.options.iter().fold(Options::new(), Options::option);
-        crate::prompt::at_terminal(self.config.iter().fold(options, Options::ssh_config), progress)
-    }
-
-    pub fn destination(&self, name: &str) -> Destination {
-        let destination =
-            self.identities.iter().fold(Destination::new(name), Destination::identity);
-        let destination = self.port.into_iter().fold(destination, Destination::port);
-        let destination = self.user.iter().fold(destination, Destination::user);
-        self.jump.iter().fold(destination, Destination::jump)
-    }
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod approve;
 mod args;
+mod connection;
 mod exit;
 mod fleet;
 mod input;
@@ -18,6 +19,7 @@ mod run;
 mod saver;
 mod stdio;
 mod term;
+mod trace;
 mod verbs;
 
 use std::io::Write;

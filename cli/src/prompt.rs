@@ -20,10 +20,9 @@ pub fn hold_off() -> MutexGuard<'static, ()> {
     ASKING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Adds prompts if there is a terminal to ask at.
-pub fn at_terminal(options: Options, progress: Option<ProgressBar>) -> Options {
-    let progress = progress.unwrap_or_else(ProgressBar::hidden);
-    if terminal().is_ok() {
+/// Adds prompts if there is a terminal to ask at. Otherwise the library turns to `SSH_ASKPASS`.
+pub fn at_terminal(options: Options, progress: ProgressBar) -> Options {
+    if terminal().is_ok() && !verbatim_engine::askpass_is_preferred() {
         options.prompt(move |prompt| progress.suspend(|| ask(prompt).ok()))
     } else {
         options

@@ -15,19 +15,22 @@ use crate::interrupt::Interrupts;
 use crate::outlet::{LAST_OUTPUT, Outlet};
 use crate::saver::Saver;
 use crate::stdio::{Raw, print_record};
-use crate::{exit, input, modes};
+use crate::{exit, input, modes, stdio};
 
 pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
     let (client, mut destination) =
         (Client::with_options(args.ssh.options(None)), args.ssh.destination(&args.destination));
-    let mut target = args.destination;
+    if args.resolves {
+        let resolved = client.resolve(destination)?;
+        return stdio::print(|out| writeln!(out, "{resolved}")).map(|()| 0);
+    }
+    let (mut target, mut command) = (args.destination, args.command.command());
     // A name that does not resolve is left to the call, whose record will say why.
     if let Some(Ok(resolved)) =
-        args.output.journal.as_ref().map(|_| client.resolve(destination.clone()))
+        args.output.journal.as_ref().map(|_| client.resolve_for(destination.clone(), &command))
     {
         (target, destination) = (resolved.to_string(), resolved.destination);
     }
-    let mut command = args.command.command();
     let keeping = prepare(&mut command, target, &args.call, &args.output)?;
     drive(&client, keeping, &args.output, || client.start(destination, command))
 }

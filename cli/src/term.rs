@@ -15,7 +15,8 @@ use signal_hook::consts::SIGWINCH;
 use signal_hook::iterator::Signals;
 use verbatim_sync::{By, Client, Command, Dimensions, Lag, Limit, Pty, StreamName, Terminal};
 
-use crate::args::{SshArgs, path_to_create};
+use crate::args::path_to_create;
+use crate::connection::SshArgs;
 use crate::interrupt::Interrupts;
 use crate::outlet::Outlet;
 use crate::saver::Saver;
@@ -70,6 +71,7 @@ impl Drop for Restore {
 }
 
 pub fn run(args: TermArgs) -> anyhow::Result<u8> {
+    anyhow::ensure!(!args.ssh.wants_no_terminal, "-T asks for no terminal; use `verbatim run`");
     let mut command = if args.words.is_empty() {
         Command::login_shell()
     } else {

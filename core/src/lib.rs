@@ -41,9 +41,9 @@ pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Reach, Request,
 pub use escape::Escaped;
 pub use record::{
     AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, Intervention, Keep,
-    Kind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef, Stdin, StdinEnd, Stream,
-    StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord, Termination,
-    Text, TransportError, UnusedEvents, Version,
+    Kind, LinkKind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef, Stdin, StdinEnd,
+    Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord,
+    Termination, Text, TransportError, UnusedEvents, Version,
 };
 pub use recorder::Recorder;
 pub use store::{Gap, Kept, Ring};

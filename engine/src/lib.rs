@@ -28,6 +28,9 @@ mod client;
 
 pub use call::{Handle, Input, Reader, TerminalHandle, describe, now};
 pub use client::{Engine, Fleet};
+pub use config::askpass_is_preferred;
+#[cfg(fuzzing)]
+pub use link::exercise_proxy_codec;
 pub use request::{new_id, units};
 pub use runtime::{BoxFuture, Interest, Runtime, Socket, Timer, Watch, Workers};
 
@@ -36,14 +39,16 @@ pub mod api {
     pub use ssh2;
     pub use verbatim_core::{
         AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event,
-        Intervention, Keep, Kind, Limit, Order, Phase, ReadError, Record, StdinEnd, Stream,
-        StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord, Termination,
-        Text, TransportError, secret, view,
+        Intervention, Keep, Kind, Limit, LinkKind, Order, Phase, ReadError, Record, StdinEnd,
+        Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord,
+        Termination, Text, TransportError, secret, view,
     };
 
     pub use crate::call::{Canceller, Live, Progress};
     pub use crate::config::Resolved;
-    pub use crate::request::{Command, Destination, Error, Lag, Options, Prompt, PromptKind, Pty};
+    pub use crate::request::{
+        Command, Destination, Error, Lag, Link, Options, Prompt, PromptKind, Pty,
+    };
     pub use crate::store::{
         Amounts, Budget, FileError, RecordFile, load_any_record, load_record, read_any_record,
         read_record,

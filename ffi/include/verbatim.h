@@ -39,6 +39,15 @@
 // Output was not passed on, because there was no reader or it had asked to skip. The record is unaffected.
 #define VERBATIM_EVENT_MISSED 2
 
+// A level: nothing is logged.
+#define VERBATIM_LOG_OFF 0
+
+// A level: what servers say while logging in, such as a banner with a sign-in link.
+#define VERBATIM_LOG_INFO 1
+
+// A level: also the link and why, the address, each key offered, and each method's answer.
+#define VERBATIM_LOG_DEBUG 2
+
 // Standard output, or a terminal's one stream.
 #define VERBATIM_STDOUT 0
 
@@ -165,7 +174,7 @@ typedef struct {
 } verbatim_prompt;
 
 // Writes an answer of up to `capacity` bytes of UTF-8 and returns its length, or returns -1 to
-// decline. It runs on a thread of the library's, one question at a time, and may block. It and its
+// decline. To end the login, it writes the cause as a terminated string and returns -2. It runs on a thread of the library's, one question at a time, and may block. It and its
 // context must stay usable for as long as a login may be in progress.
 typedef int64_t (*verbatim_answer)(size_t context,
                                    const verbatim_prompt *prompt,
@@ -187,6 +196,10 @@ typedef struct {
   // The output. Whatever the kind, it is the caller's to free.
   verbatim_buffer output;
 } verbatim_live;
+
+// Takes one line, which starts with the host's name, holds no secret, and lasts until it returns. It
+// runs on threads of the library's, several at once, and should not block.
+typedef void (*verbatim_logger)(size_t context, int32_t level, const char *line);
 
 // How a command ended. The view `outline` has every other fact.
 typedef struct {
@@ -371,8 +384,9 @@ int32_t verbatim_call_descriptor(const verbatim_call *call, uint32_t purpose, in
 
 // Makes a client, which is the caller's to free. Thread-safe, as is the client.
 //
-// Settings: `ssh_config` (as `ssh -F`), `option` (as `ssh -o`; may be repeated), `max_channels`,
-// `max_connections`, `idle_timeout`. `answer` may be null; it is given `context`.
+// Settings: `ssh_config` (as `ssh -F`), `option` (as `ssh -o`; may be repeated), `link` (`auto`,
+// `libssh2` or `openssh`), `max_channels`, `max_connections`, `idle_timeout`. `answer` may be null;
+// it is given `context`.
 int32_t verbatim_client_new(const verbatim_setting *settings,
                             size_t count,
                             verbatim_answer answer,
@@ -459,6 +473,10 @@ int32_t verbatim_call_keep_events(const verbatim_call *call, bool keep);
 // Frees any handle, and with it whatever was borrowed from it. Null is ignored. Never blocks: a
 // running call is cancelled, and a client's calls go on. Thread-safe.
 int32_t verbatim_free(void *handle);
+
+// Sends every client's lines up to `level` to `logger`, which is given `context`. Both must stay
+// usable for as long as a login may be in progress. Thread-safe.
+void verbatim_set_logger(int32_t level, verbatim_logger logger, size_t context);
 
 // Describes the ending. The strings are borrowed from the record. Thread-safe.
 int32_t verbatim_record_ending(const verbatim_record *record, verbatim_ending *ending);

@@ -1,6 +1,6 @@
 //! Clients, and starting calls.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -53,7 +53,7 @@ pub struct verbatim_prompt {
 }
 
 /// Writes an answer of up to `capacity` bytes of UTF-8 and returns its length, or returns -1 to
-/// decline. It runs on a thread of the library's, one question at a time, and may block. It and its
+/// decline. To end the login, it writes the cause as a terminated string and returns -2. It runs on a thread of the library's, one question at a time, and may block. It and its
 /// context must stay usable for as long as a login may be in progress.
 pub type verbatim_answer = Option<
     unsafe extern "C" fn(
@@ -64,7 +64,12 @@ pub type verbatim_answer = Option<
     ) -> i64,
 >;
 
-fn ask(callback: verbatim_answer, context: usize, prompt: &Prompt) -> Option<String> {
+fn ask(
+    callback: verbatim_answer,
+    context: usize,
+    prompt: &Prompt,
+) -> Result<Option<String>, String> {
+    let Some(callback) = callback else { return Ok(None) };
     let kind = match prompt.kind {
         PromptKind::HostKey => c"host_key",
         PromptKind::Passphrase => c"passphrase",
@@ -77,21 +82,29 @@ fn ask(callback: verbatim_answer, context: usize, prompt: &Prompt) -> Option<Str
     let mut answer = vec![0; 4096];
     // SAFETY: The caller vouched for the callback, and everything passed outlives it.
     let length = unsafe {
-        callback?(
+        callback(
             context,
             &verbatim_prompt { kind, host, user, text, echo: prompt.echo },
             answer.as_mut_ptr().cast(),
             answer.len(),
         )
     };
-    answer.truncate(length.try_into().ok()?);
-    String::from_utf8(answer).ok()
+    if length == -2 {
+        return Err(CStr::from_bytes_until_nul(&answer)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into());
+    }
+    let Ok(length) = length.try_into() else { return Ok(None) };
+    answer.truncate(length);
+    String::from_utf8(answer).map(Some).map_err(|_| "its answer is not UTF-8".into())
 }
 
 /// Makes a client, which is the caller's to free. Thread-safe, as is the client.
 ///
-/// Settings: `ssh_config` (as `ssh -F`), `option` (as `ssh -o`; may be repeated), `max_channels`,
-/// `max_connections`, `idle_timeout`. `answer` may be null; it is given `context`.
+/// Settings: `ssh_config` (as `ssh -F`), `option` (as `ssh -o`; may be repeated), `link` (`auto`,
+/// `libssh2` or `openssh`), `max_channels`, `max_connections`, `idle_timeout`. `answer` may be null;
+/// it is given `context`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn verbatim_client_new(
     settings: *const verbatim_setting,
@@ -107,6 +120,7 @@ pub unsafe extern "C" fn verbatim_client_new(
             options = match setting.name {
                 "ssh_config" => options.ssh_config(setting.os()),
                 "option" => options.option(setting.text()?),
+                "link" => options.link(setting.text()?.parse().map_err(Stop::invalid)?),
                 "max_channels" => options.max_channels(setting.number()?),
                 "max_connections" => options.max_connections(setting.number()?),
                 "idle_timeout" => options.idle_timeout(setting.seconds()?),
@@ -114,7 +128,7 @@ pub unsafe extern "C" fn verbatim_client_new(
             };
         }
         if answer.is_some() {
-            options = options.prompt(move |prompt| ask(answer, context, prompt));
+            options = options.try_prompt(move |prompt| ask(answer, context, prompt));
         }
         out.write(issue(verbatim_client { engine: Mutex::new(new_engine(&options)), options }));
         Ok(())

@@ -7,6 +7,7 @@ mod call;
 mod client;
 mod events;
 mod handles;
+mod logging;
 mod memory;
 mod notifier;
 mod record;

@@ -49,6 +49,26 @@ static void a_record_lends_its_spool_and_its_views(verbatim_client *client) {
     OK(verbatim_free(record));
 }
 
+static void count_banners(size_t context, int32_t level, const char *line) {
+    *(int *)context += level == VERBATIM_LOG_INFO && strstr(line, "suspended");
+}
+
+static void the_openssh_link_logs_a_banner(const char *config) {
+    static int banners;
+    verbatim_client *client;
+    verbatim_record *record;
+    verbatim_set_logger(VERBATIM_LOG_INFO, count_banners, (size_t)&banners);
+    FAILS(verbatim_client_new(SETTINGS(TEXT("link", "telnet")), NULL, 0, &client), VERBATIM_ERROR_INVALID, "openssh");
+    OK(verbatim_client_new(SETTINGS(TEXT("ssh_config", config), TEXT("link", "openssh")), NULL, 0, &client));
+    OK(verbatim_run(client, SETTINGS(TEXT("destination", "suspended@rogue"), TEXT("command", "close")), &record));
+    FAILS(verbatim_record_check(record), VERBATIM_ERROR_OUTCOME, "suspended");
+    assert(banners == 1);
+    OK(verbatim_free(record));
+    OK(verbatim_client_close(client, -1));
+    OK(verbatim_free(client));
+    verbatim_set_logger(VERBATIM_LOG_OFF, NULL, 0);
+}
+
 static void an_event_loop_needs_only_a_descriptor(verbatim_client *client) {
     verbatim_call *call;
     verbatim_record *record;
@@ -143,6 +163,7 @@ int main(void) {
     OK(verbatim_client_new(SETTINGS(TEXT("ssh_config", config)), NULL, 0, &client));
 
     a_record_lends_its_spool_and_its_views(client);
+    the_openssh_link_logs_a_banner(config);
     an_event_loop_needs_only_a_descriptor(client);
     a_reader_that_stops_to_write_misses_nothing(client);
     the_bare_core_decides();
@@ -150,5 +171,5 @@ int main(void) {
 
     OK(verbatim_client_close(client, -1));
     OK(verbatim_free(client));
-    puts("C: 5 passed, 0 failed");
+    puts("C: 6 passed, 0 failed");
 }

@@ -100,7 +100,16 @@ impl Client {
         &self,
         destination: impl Into<Destination>,
     ) -> Result<Resolved, TransportError> {
-        self.0.resolve(destination.into()).await
+        self.0.resolve(destination.into(), None).await
+    }
+
+    /// As [`resolve`](Self::resolve), where `Match` in the configuration may single `command` out.
+    pub async fn resolve_for(
+        &self,
+        destination: impl Into<Destination>,
+        command: &Command,
+    ) -> Result<Resolved, TransportError> {
+        self.0.resolve(destination.into(), Some(command)).await
     }
 
     /// Takes over a session that has logged in, and returns the destination whose calls use it.

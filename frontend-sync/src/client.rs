@@ -1,3 +1,4 @@
+use std::pin::pin;
 use std::sync::Arc;
 
 use verbatim_engine::{Engine, Fleet};
@@ -89,7 +90,17 @@ impl Client {
 
     /// Finds out where a destination leads, without connecting.
     pub fn resolve(&self, destination: impl Into<Destination>) -> Result<Resolved, TransportError> {
-        let mut resolving = std::pin::pin!(self.0.resolve(destination.into()));
+        let mut resolving = pin!(self.0.resolve(destination.into(), None));
+        wait::until(|cx| resolving.as_mut().poll(cx))
+    }
+
+    /// As [`resolve`](Self::resolve), where `Match` in the configuration may single `command` out.
+    pub fn resolve_for(
+        &self,
+        destination: impl Into<Destination>,
+        command: &Command,
+    ) -> Result<Resolved, TransportError> {
+        let mut resolving = pin!(self.0.resolve(destination.into(), Some(command)));
         wait::until(|cx| resolving.as_mut().poll(cx))
     }
 

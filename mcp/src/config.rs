@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use verbatim_async::view::Budgets;
-use verbatim_async::{Amounts, Limit, StreamName};
+use verbatim_async::{Amounts, Limit, Link, StreamName};
 
 use verbatim_audit::home;
 use verbatim_engine::units;
@@ -39,6 +39,8 @@ pub struct Config {
     pub path: PathBuf,
     pub hosts: Vec<String>,
     pub ssh_config: Option<PathBuf>,
+    #[serde(deserialize_with = "link")]
+    pub link: Option<Link>,
     journal: Option<PathBuf>,
     pub terminal: bool,
     approval: Approval,
@@ -208,6 +210,10 @@ fn parsed<'de, D: Deserializer<'de>, T>(
 ) -> Result<Option<T>, D::Error> {
     let value = toml::Value::deserialize(value)?;
     parse(value.as_str().unwrap_or(&value.to_string())).map(Some).map_err(de::Error::custom)
+}
+
+fn link<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Link>, D::Error> {
+    parsed(value, |text| Ok(text.parse()?))
 }
 
 fn size<'de, D: Deserializer<'de>>(value: D) -> Result<Option<u64>, D::Error> {

@@ -67,7 +67,7 @@ enum Recipient {
 
 impl Life {
     async fn live(mut self, command: Command, asks_client: bool) {
-        let (decision, recipient, mut failure) = match self.authorize(asks_client).await {
+        let (decision, recipient, mut failure) = match self.authorize(&command, asks_client).await {
             Ok((decision, recipient)) => (decision, recipient, None),
             Err(error) => (Decision::Rejected, None, Some(error)),
         };
@@ -117,10 +117,11 @@ impl Life {
     /// Completes the card, and gets a decision on it. There is a recipient only if it may run.
     async fn authorize(
         &mut self,
+        command: &Command,
         asks_client: bool,
     ) -> anyhow::Result<(Decision, Option<Recipient>)> {
         let recipient = tokio::select! {
-            recipient = locate(&self.server, &self.request, &mut self.card) => recipient?,
+            recipient = locate(&self.server, &self.request, command, &mut self.card) => recipient?,
             _ = self.orders.recv() => {
                 self.lifecycle.withdraw();
                 return Ok((Decision::Unanswered, None));
@@ -265,7 +266,12 @@ impl Life {
 }
 
 /// Finds out where a request leads, and puts that on its card. It runs no action.
-async fn locate(server: &Server, request: &ToolCall, card: &mut Card) -> anyhow::Result<Recipient> {
+async fn locate(
+    server: &Server,
+    request: &ToolCall,
+    command: &Command,
+    card: &mut Card,
+) -> anyhow::Result<Recipient> {
     let config = &server.config;
     if let Some(id) = &request.session {
         let session = server.calls.get(id)?.status.borrow().running.clone();
@@ -286,7 +292,7 @@ async fn locate(server: &Server, request: &ToolCall, card: &mut Card) -> anyhow:
         card.target = Card::THIS_MACHINE.into();
         return Ok(Recipient::Local);
     }
-    let resolved = server.client.resolve(&*request.host).await;
+    let resolved = server.client.resolve_for(&*request.host, command).await;
     let resolved =
         resolved.map_err(|error| anyhow!("cannot resolve the host: {}", error.message))?;
     card.target = resolved.to_string();

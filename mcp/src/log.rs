@@ -6,6 +6,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 const MAX_LINES: usize = 1000;
 const MAX_CHARACTERS: usize = 300;
 
+#[derive(Clone)]
 pub struct Log(SyncSender<String>);
 
 impl Log {
@@ -20,8 +21,29 @@ impl Log {
         Self(sender)
     }
 
+    /// Logs what servers say while we log in, unless the program has a logger already.
+    pub fn take_banners(&self) {
+        if log::set_logger(Box::leak(Box::new(self.clone()))).is_ok() {
+            log::set_max_level(log::LevelFilter::Info);
+        }
+    }
+
     /// The line is dropped if no one is reading.
     pub fn say(&self, line: impl Display) {
         let _ = self.0.try_send(line.to_string().chars().take(MAX_CHARACTERS).collect());
     }
+}
+
+impl log::Log for Log {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target().starts_with("verbatim")
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        if self.enabled(record.metadata()) {
+            self.say(record.args());
+        }
+    }
+
+    fn flush(&self) {}
 }

@@ -24,7 +24,10 @@ impl Server {
         let (config, calls) = (Config::load(config)?, Arc::<Calls>::default());
         let run_id = verbatim_engine::new_id('r');
         let journal = Run::begin(&config.journal()?, run_id, |notice| log.say(notice))?;
-        let mut options = config.ssh_config.iter().fold(Options::new(), Options::ssh_config);
+        let mut options = config
+            .ssh_config
+            .iter()
+            .fold(Options::new().link(config.link.unwrap_or_default()), Options::ssh_config);
         for stream in StreamName::BOTH {
             let calls = calls.clone();
             let budget = Budget::with_eviction(config.total(stream), move || calls.evict(stream));

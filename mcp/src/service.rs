@@ -28,7 +28,9 @@ pub struct Service {
 impl Service {
     /// Reads `config`, or else the default file. Lines for the operator go to `say`, which may block.
     pub fn new(config: Option<PathBuf>, say: fn(String)) -> anyhow::Result<Self> {
-        let server = Arc::new(Server::new(config, Log::start(say))?);
+        let log = Log::start(say);
+        log.take_banners();
+        let server = Arc::new(Server::new(config, log)?);
         Ok(Self { server, ended: CancellationToken::new() })
     }
 

@@ -6,9 +6,6 @@ import sys
 from harness import LAB, run
 from rows import FAR, NEAR, TABLES
 
-# By default `ssh` would lose time to a key exchange that the others lack.
-with (LAB / "hosts").open("a") as hosts:
-    hosts.write("Host *\nKexAlgorithms curve25519-sha256\n")
 control = [["ssh", "-F", "config", "-S", f"{host}.socket", host] for host in (NEAR, FAR)]
 for ssh in control:
     subprocess.run([*ssh, "-MfN"], cwd=LAB, check=True)

@@ -21,6 +21,7 @@ META = {
 SETTINGS = f"""
 hosts = ["{HOST}"]
 ssh_config = "{Path.cwd()}/config"
+link = "{os.environ["LINK"]}"
 journal = "journal"
 terminal = true
 approval = "allow"

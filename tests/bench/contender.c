@@ -57,7 +57,8 @@ int main(void) {
     verbatim_client *client;
     verbatim_record *record;
     verbatim_call *terminal;
-    must(verbatim_client_new(&(verbatim_setting)VERBATIM_TEXT("ssh_config", "config"), 1, NULL, 0, &client));
+    verbatim_setting options[] = {VERBATIM_TEXT("ssh_config", "config"), VERBATIM_TEXT("link", getenv("LINK"))};
+    must(verbatim_client_new(options, 2, NULL, 0, &client));
     for (int round = 0; round < 3; round++) {
         must(verbatim_run(client, request, 2, &record));
         verbatim_free(record);

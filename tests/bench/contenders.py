@@ -14,6 +14,7 @@ from typing import Any
 
 NAME, WORK, HOST, LINE = (os.environ[it] for it in ("NAME", "WORK", "HOST", "LINE"))
 PORT, COUNT, OUTPUT = (int(os.environ[it]) for it in ("PORT", "COUNT", "OUTPUT"))
+LINK: Any = os.environ["LINK"]
 INPUT = bytes(int(os.environ["INPUT"]))
 WINDOW = 32 << 20 if NAME.endswith("wide") else None
 OPTIONS: Any = {"stdout_head": 0, "stderr_head": 0} if OUTPUT > 1 << 20 else {}
@@ -31,7 +32,7 @@ def seen(record: Any) -> int:
 async def blocking() -> Operation:
     import verbatim_ssh
 
-    client = verbatim_ssh.Client("config")
+    client = verbatim_ssh.Client("config", link=LINK)
     for _ in range(3):
         client.run(HOST, "true")
     terminal: Any = WORK == "keys" and client.terminal(HOST, LINE)
@@ -49,7 +50,7 @@ async def blocking() -> Operation:
 async def not_blocking() -> Operation:
     import verbatim_ssh
 
-    client = verbatim_ssh.AsyncClient("config")
+    client = verbatim_ssh.AsyncClient("config", link=LINK)
     for _ in range(3):
         await client.run(HOST, "true")
     typed_into = client.terminal(HOST, LINE) if WORK == "keys" else None

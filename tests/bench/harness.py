@@ -37,6 +37,7 @@ class Job:
     """The bytes that one operation must see. Past 1 MiB they are counted and not kept."""
     input: int = 0
     host: str = "openssh"
+    link: str = "auto"
 
 
 def reporting(name: str, job: Job, *argv: object) -> Contender:

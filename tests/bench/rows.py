@@ -112,11 +112,31 @@ def on_an_open_connection() -> Iterator[Row]:
     )
 
 
-def beside_ssh(name: str, job: Job, target: str = "", flags: str = "", prepare: str = "") -> Row:
+def over_the_openssh_link() -> Iterator[Row]:
+    targets = {
+        "echo": "",
+        "256 MiB of stdout": "1×",
+        "64 KiB of stdin": "",
+        "256 MiB of stdin": "1×",
+    }
+    targets |= {"terminal: a key and its echo": "", "50 ms link: echo": "0.55×"}
+    for name, target in targets.items():
+        job = replace(CALLS[name], link="openssh")
+        ours = doing(job, (it for it in INTERFACES if it != "MCP" or job.input < MIB))
+        yield Row(name, ours, doing(job, PEERS), target)
+    job, wide = replace(CALLS["50 ms link: 256 MiB"], link="openssh"), ["russh wide"]
+    yield Row(
+        "50 ms link: 256 MiB, the peer's window at 32 MiB", doing(job, RUST), doing(job, wide)
+    )
+
+
+def beside_ssh(
+    name: str, job: Job, target: str = "", flags: str = "", prepare: str = "", link: str = "auto"
+) -> Row:
     verb, terminal = ("term", "-tt -q") if job.work == "terminal" else ("run", "")
     feed = f"head -c {job.input} /dev/zero |" * bool(job.input)
     rest, repeats = f"{flags} {job.host} {shlex.quote(job.line)} 2>&1", min(job.count, 3)
-    ours = timed(f"{feed} {VERBATIM} {verb} -F config {rest}", repeats)
+    ours = timed(f"{feed} {VERBATIM} {verb} --link {link} -F config {rest}", repeats)
     ssh = timed(f"{feed} {SSH} {terminal} {rest}", repeats)
     return Row(name, {"CLI": ours}, {"ssh": ssh}, target, rounds=3, prepare=prepare)
 
@@ -124,7 +144,22 @@ def beside_ssh(name: str, job: Job, target: str = "", flags: str = "", prepare: 
 def on_the_command_line() -> Iterator[Row]:
     for name, job in CALLS.items():
         if job.work != "keys" and job.host != FAR:
-            yield beside_ssh(name, job, "0.5×" * (name == "echo"))
+            yield beside_ssh(name, job, "0.4×" * (name == "echo"))
+    for host, target in [(NEAR, ""), (FAR, "1.05×")]:
+        name = "echo through a master" if host == NEAR else "50 ms link: echo through a master"
+        yield beside_ssh(name, echo(10, host), target, f"-S {host}.socket")
+    run = f"{VERBATIM} run -F config"
+    ours = {"CLI": timed(f"{run} --reuse=5s {FAR} echo hi", 10)}
+    peer = {"ssh ControlMaster": timed(f"{SSH} -S {FAR}.socket {FAR} echo hi", 10)}
+    yield Row(
+        "50 ms link: echo with --reuse",
+        ours,
+        peer,
+        "1.05×",
+        prepare=f"{run} -n --reuse=5s {FAR} true",
+    )
+    for name in ("echo", "256 MiB of stdout", "256 MiB of stdin"):
+        yield beside_ssh(f"OpenSSH link: {name}", CALLS[name], link="openssh")
     yield beside_ssh("1 GiB of stdout", download(GIB), "1.25×")
     yield beside_ssh(
         "echo, with 100,000 hashed known hosts",
@@ -221,6 +256,7 @@ def for_an_agent() -> Iterator[Row]:
 
 TABLES = {
     "On an open connection": (INTERFACES, on_an_open_connection),
+    "Over the OpenSSH link": (INTERFACES, over_the_openssh_link),
     "On the command line": (["CLI"], on_the_command_line),
     "In the libraries": ([], in_the_libraries),
     "For an agent": ([], for_an_agent),

@@ -14,7 +14,7 @@ BUILD, HERE = Path(sys.argv[1]), Path(__file__).resolve().parent
 CASES = {case["name"]: case for case in json.loads((HERE.parent / "conformance.json").read_text())}
 PYTHON, RUST = [sys.executable, HERE / "clients.py"], BUILD / "verbatim-fidelity"
 CLIENTS: dict[str, list[Any]] = {
-    "Verbatim": [RUST, "verbatim"],
+    **{f"Verbatim, {link}": [RUST, link] for link in ("libssh2", "OpenSSH")},
     **{name: [*PYTHON, name] for name in ("ssh", "paramiko", "asyncssh")},
     "x/crypto/ssh": [BUILD / "go-fidelity"],
     **{name: [RUST, name] for name in ("russh", "ssh2")},

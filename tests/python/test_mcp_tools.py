@@ -29,6 +29,14 @@ async def test_a_result_leads_with_the_facts(rig):
     rig.settled([report], "completed")
 
 
+async def test_the_link_is_a_setting(rig):
+    async with rig.client('approval = "allow"\nlink = "openssh"') as client:
+        report = await tool(client, "run", host="scripted", command="signal SEGV; close")
+    assert report["termination"]["core_dumped"] is True
+    rig.configure('link = "telnet"')
+    assert "auto, libssh2 or openssh" in rig.cli(*rig.argv[1:]).stderr
+
+
 async def test_endings_without_a_status(rig):
     async with rig.client() as client:
         lost = await tool(client, "run", host="scripted", command="close")

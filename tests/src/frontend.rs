@@ -11,7 +11,7 @@ use smol::io::{AssertAsync, AsyncWriteExt};
 use smol::stream::StreamExt;
 use verbatim_async::async_ssh2_lite::AsyncSession;
 use verbatim_sync::{
-    By, Command, Destination, Dimensions, Live, Options, Pty, Record, TerminalRecord, ssh2,
+    By, Command, Destination, Dimensions, Link, Live, Options, Pty, Record, TerminalRecord, ssh2,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,8 +74,19 @@ pub fn bash(line: &str) -> Command {
     Command::argv(["bash", "-c", line])
 }
 
+/// The link under test, which `VERBATIM_LINK` names. By default it is `auto`.
+pub fn link() -> Link {
+    std::env::var("VERBATIM_LINK").map_or(Link::Auto, |name| name.parse().unwrap())
+}
+
 impl Frontend {
+    /// A client on the [`link`] under test.
     pub fn client(self, options: Options) -> Client {
+        self.client_on(link(), options)
+    }
+
+    pub fn client_on(self, link: Link, options: Options) -> Client {
+        let options = options.link(link);
         match self {
             Self::Blocking => Client::Blocking(verbatim_sync::Client::with_options(options)),
             Self::Async => Client::Async(verbatim_async::Client::with_options(options)),

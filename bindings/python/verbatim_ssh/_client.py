@@ -3,12 +3,13 @@
 import atexit
 import itertools
 import os
+import traceback
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
-from . import _abi
+from . import _abi, _log
 from ._abi import PENDING, Buffer, Word, ffi, lib
 from ._call import Steps
 
@@ -31,6 +32,7 @@ class Prompt:
 class ClientOptions(TypedDict, total=False):
     option: str | Iterable[str]
     """Settings for every destination, as ssh -o."""
+    link: Literal["auto", "libssh2", "openssh"]
     max_channels: int
     max_connections: int
     idle_timeout: float
@@ -112,9 +114,19 @@ _retired: set[int] = set()
 def _answer(key: int, asked: Any, answer: Any, capacity: int) -> int:
     kind, name, user, text = map(_abi.text, (asked.kind, asked.host, asked.user, asked.text))
     prompt = _prompts.get(key)
-    given = prompt(Prompt(kind, name, user, text, asked.echo)) if prompt else None
-    if given is None or len(data := given.encode()) > capacity:
-        return -1
+    try:
+        given = prompt(Prompt(kind, name, user, text, asked.echo)) if prompt else None
+        if given is None:
+            return -1
+        if len(data := given.encode()) > capacity:
+            raise ValueError(f"an answer may have {capacity} bytes")
+    except BaseException as error:  # noqa: BLE001
+        # The exception's own text may hold a secret, so only its type and place are told.
+        raised = f"the callback raised {type(error).__name__[:200]}"
+        _log.logger.error("%s:\n%s", raised, "".join(traceback.format_tb(error.__traceback__)))
+        cause = f"{raised}\0".encode()
+        ffi.memmove(answer, cause, len(cause))
+        return -2
     ffi.memmove(answer, data, len(data))
     return len(data)
 
@@ -151,6 +163,7 @@ class BaseClient:
         **more: object,
     ) -> Steps:
         given = request(command, options, **more)
+        _log.follow_level()
         return Steps(_abi.create("call", start, self._handle, given.array, given.count), self)
 
     def _start_many(

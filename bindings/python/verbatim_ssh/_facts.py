@@ -55,6 +55,8 @@ class Target:
     port: int | None = None
     host_key: str | None = None
     jumps: tuple[Target, ...] = ()
+    link: str | None = None
+    """libssh2 or openssh."""
 
 
 @dataclass(frozen=True, slots=True)

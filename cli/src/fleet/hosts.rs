@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::bail;
 use verbatim_sync::Destination;
 
-use crate::args::SshArgs;
+use crate::connection::SshArgs;
 use crate::{exit, lines};
 
 /// Each host's name and destination. Names every bad line before anything runs.

@@ -11,7 +11,8 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use verbatim_sync::{By, Client};
 
-use crate::args::{CallArgs, RemoteCommand, SshArgs};
+use crate::args::{CallArgs, RemoteCommand};
+use crate::connection::SshArgs;
 use crate::interrupt::Interrupts;
 use crate::outlet::Outlet;
 use crate::{exit, input, modes, stdio};

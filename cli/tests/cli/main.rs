@@ -1,5 +1,6 @@
 //! The `verbatim` binary, as a shell uses it.
 
+mod connecting;
 mod fleet;
 mod losses;
 mod reading;

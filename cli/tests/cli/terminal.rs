@@ -115,3 +115,34 @@ fn a_fleet_sends_what_is_typed_but_not_the_answer_to_a_prompt() {
     let shown = screen.ends_with(0);
     assert!(shown.contains("| typed") && !shown.contains("sesame"), "{shown}");
 }
+
+#[test]
+fn a_proxy_may_ask_at_the_terminal_and_survives_ctrl_c() {
+    let lab = lab();
+    lab.append("proxy", "read -rsp 'Gate: ' it </dev/tty 2>/dev/tty; [ $it = hunter2 ] && exec ssh -F config -W $1 host\n");
+    for link in ["libssh2", "openssh"] {
+        let proxy = "-o 'ProxyCommand=bash proxy %h:%p'";
+        let screen = Screen::new(
+            &lab,
+            &format!("run -F config --link {link} --record r {proxy} host 'echo up; sleep 60'"),
+        );
+        screen.at("Gate:", "hunter2 Enter").at("up", "C-c");
+        assert!(!screen.ends_with(130).contains("hunter2"));
+        assert_eq!(
+            verbatim_sync::load_record(lab.path("r"), None).unwrap().may_be_running,
+            Some(false)
+        );
+    }
+}
+
+#[test]
+fn openssh_asks_at_the_terminal() {
+    let lab = lab();
+    let flags = "--link openssh -o UserKnownHostsFile=new";
+    let screen = Screen::new(
+        &lab,
+        &format!("run -F config {flags} challenge@scripted 'out in; status 4; close'"),
+    );
+    screen.at("(yes/no", "yes Enter").at("Code:", "sesame Enter");
+    assert!(!screen.ends_with(4).contains("sesame") && lab.read("new").contains("ssh-ed25519"));
+}

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Escaped;
 use crate::open_enum::open_enum;
+use crate::secret::holds_key;
 
 open_enum! {
     /// The first cause of an ending.
@@ -125,7 +126,7 @@ pub struct TransportError {
     pub code: String,
     /// The cause and the cure, for people.
     pub message: String,
-    /// The last of what `ssh -G`, a proxy or the server said.
+    /// The last of what `ssh`, a proxy or the server said, its banners included.
     pub diagnostics: Option<String>,
 }
 
@@ -138,9 +139,14 @@ impl TransportError {
         Self { phase, code: code.into(), message: message.into(), diagnostics: None }
     }
 
-    /// Adds the tail of what another program said.
+    /// Adds the tail of what another program said, after any earlier diagnostics.
     pub fn with_diagnostics(mut self, said: &[u8]) -> Self {
-        let tail = said[said.len().saturating_sub(Self::DIAGNOSTICS_LIMIT)..].trim_ascii();
+        let said: &[u8] = match holds_key(said) {
+            true => b"withheld: it repeats a private key, which may have been given as the configuration",
+            false => said.trim_ascii(),
+        };
+        let all = [self.diagnostics.unwrap_or_default().as_bytes(), said].join(&b'\n');
+        let tail = all[all.len().saturating_sub(Self::DIAGNOSTICS_LIMIT)..].trim_ascii();
         self.diagnostics = (!tail.is_empty()).then(|| String::from_utf8_lossy(tail).into_owned());
         self
     }

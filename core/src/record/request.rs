@@ -89,6 +89,16 @@ open_enum! {
     }
 }
 
+open_enum! {
+    /// What carried a call over SSH.
+    LinkKind {
+        /// libssh2, inside this process.
+        Libssh2 = "libssh2",
+        /// OpenSSH's `ssh`.
+        OpenSsh = "openssh",
+    }
+}
+
 /// Where a command was to run. A local target has only its kind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -103,8 +113,11 @@ pub struct Target {
     pub host: Option<String>,
     /// The TCP port.
     pub port: Option<u16>,
-    /// The SHA-256 fingerprint of the key that the server presented.
+    /// The SHA-256 fingerprint of the key that the server presented, if we saw it.
     pub host_key: Option<String>,
+    /// The link that carried the call, or that was tried last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<LinkKind>,
     /// The jump hosts, nearest first.
     #[serde(default)]
     pub jumps: Vec<Target>,
@@ -120,6 +133,7 @@ impl Target {
             host: None,
             port: None,
             host_key: None,
+            link: None,
             jumps: vec![],
         }
     }

@@ -30,6 +30,7 @@ impl View<'_> {
             record.target.as_ref().filter(|target| target.kind != TargetKind::Local)
         {
             strip.push(("host key", or_unknown(target.host_key.as_ref())));
+            strip.extend(target.link.iter().map(|link| ("link", link.to_string())));
         }
         strip.push(("started", or_unknown(record.started_at.as_ref())));
         strip.push(("finished", or_unknown(record.finished_at.as_ref())));

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use verbatim_core::{By, Message, Target, TargetKind, TransportError};
 
 use crate::call::{Canceller, Handle, TerminalHandle};
-use crate::config::Resolved;
+use crate::config::{Resolved, SessionType};
 use crate::link::Adoptable;
 use crate::pool::{self, Pool};
 use crate::request::{Command, Destination, Error, Options, Pin, Pty};
@@ -95,15 +95,21 @@ impl Engine {
         let (job, handle) = self.pool.job(command, Target::new(TargetKind::Local), live);
         self.admit(&handle)?;
         let pool = self.pool.clone();
-        local::launch(&self.pool.executor, job, None, async move {
+        local::launch(&self.pool.executor, job, local::Attachment::default(), async move {
             pool::free_descriptors(&pool).await
         });
         Ok(handle)
     }
 
-    /// Reads the configuration for `destination`. The future needs no particular executor.
-    pub async fn resolve(&self, destination: Destination) -> Result<Resolved, TransportError> {
-        self.pool.connector.resolver.resolve(destination).await
+    /// Reads the configuration for `destination`, as it applies to `command` or else to any command
+    /// that it does not single out. The future needs no particular executor.
+    pub async fn resolve(
+        &self,
+        destination: Destination,
+        command: Option<&Command>,
+    ) -> Result<Resolved, TransportError> {
+        let session = command.map_or(SessionType::Exec(b"true".into()), remote::session_type);
+        self.pool.connector.resolver.resolve(destination, session).await
     }
 
     /// Takes over a session that has logged in. Calls to the returned destination use it.

@@ -6,16 +6,33 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::task::Poll;
 
+use signature::Signer;
+use ssh_key::Signature;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::public::KeyData;
+
 use super::{encode, split_string};
 use crate::runtime::{Runtime, Socket};
 
+const SUCCESS: u8 = 6;
 const REQUEST_IDENTITIES: u8 = 11;
 const IDENTITIES_ANSWER: u8 = 12;
 const SIGN_REQUEST: u8 = 13;
 const SIGN_RESPONSE: u8 = 14;
+const EXTENSION: u8 = 27;
 
 /// OpenSSH's own limit on a reply.
 const MAX_REPLY: usize = 256 << 10;
+
+/// Tells an agent that a connection has been forwarded through a host that it cannot know, so that it
+/// hides every key that is limited to certain hosts (PROTOCOL.agent, 1). libssh2 does not give the
+/// signature that would name the true host.
+pub(crate) fn bind_to_stranger() -> Vec<u8> {
+    let (key, session_id) = (Ed25519Keypair::from_seed(&[0; 32]), "verbatim");
+    let signature: Signature = key.sign(session_id.as_bytes());
+    let (public, signature) = (encode![KeyData::from(key.public)], encode![signature]);
+    encode![EXTENSION, "session-bind@openssh.com", public, session_id, signature, true]
+}
 
 pub(crate) struct Agent(Socket);
 
@@ -31,6 +48,12 @@ impl Agent {
         // A count, then a key and a comment for each.
         let mut fields = reply.get(4..).unwrap_or_default();
         Ok(std::iter::from_fn(|| split_string(&mut fields)).step_by(2).map(Vec::from).collect())
+    }
+
+    /// Whether `key` is limited to certain hosts (`ssh-add -h`). It spoils this connection for such keys.
+    pub async fn is_constrained(&self, key: &[u8]) -> io::Result<bool> {
+        self.ask(&bind_to_stranger(), SUCCESS).await?;
+        Ok(!self.identities().await?.iter().any(|listed| listed == key))
     }
 
     /// Signs a login request, and returns the signature in the form that libssh2 takes.

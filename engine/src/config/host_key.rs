@@ -1,10 +1,12 @@
 //! Whether to trust a server.
 
 use std::net::IpAddr;
+use std::path::Path;
 
 use ssh_key::{Certificate, HashAlg, PublicKey};
 use verbatim_core::{Phase, TransportError};
 
+use super::identities::libssh2_has;
 use super::known_hosts::{self, Entry, Role};
 use super::pattern;
 use super::settings::{Settings, Unknown};
@@ -88,19 +90,28 @@ impl Trust {
         self.entries.iter().chain(&self.portless)
     }
 
+    /// Whether the host is known, but only by kinds of key that libssh2 cannot ask for.
+    pub fn needs_openssh(&self) -> bool {
+        let is_usable = |it: &Entry| it.role == Role::Authority || libssh2_has(&it.key.algorithm());
+        let mut known = self.vouchers().filter(|entry| entry.role != Role::Revoked).peekable();
+        known.peek().is_some() && !known.any(is_usable)
+    }
+
+    /// Returns whether a person accepted the key and would be asked again, as no file has kept it.
     pub async fn check(
         self,
         runtime: &dyn Runtime,
         prompter: Option<&Prompter>,
         settings: &Settings,
         offered: &Offered,
-    ) -> Result<(), TransportError> {
+    ) -> Result<bool, TransportError> {
         if self.verdict(settings, offered)? {
-            return Ok(());
+            return Ok(false);
         }
         let (name, key) = (self.name, offered.key.clone());
         let described = format!("{name}, whose {} key is {}", key.algorithm(), offered.fingerprint);
         let prompter = prompter.cloned().filter(|_| settings.unknown == Unknown::Ask);
+        let asks = prompter.is_some();
         let accepted = match prompter {
             Some(prompter) => {
                 let prompt = Prompt {
@@ -112,7 +123,7 @@ impl Trust {
                     ),
                     echo: true,
                 };
-                let answer = runtime.unblock(move || prompter.ask(&prompt)).await;
+                let answer = runtime.unblock(move || prompter.ask(&prompt)).await?;
                 answer.is_some_and(|it| {
                     it.trim().eq_ignore_ascii_case("yes") || it.trim() == offered.fingerprint
                 })
@@ -120,15 +131,19 @@ impl Trust {
             None => matches!(settings.unknown, Unknown::Remember | Unknown::Accept),
         };
         if !accepted {
-            let dns =
-                if settings.verify_by_dns { " (VerifyHostKeyDNS is not supported)" } else { "" };
+            let dns = if settings.verify_by_dns {
+                " (VerifyHostKeyDNS needs the OpenSSH link)"
+            } else {
+                ""
+            };
             let message = format!(
                 "{described}, is not a known host{dns}; check the fingerprint and add the key to known_hosts, \
                  or set StrictHostKeyChecking=accept-new"
             );
             return Err(refuse("host_key_unknown", message));
         }
-        let Some(path) = settings.user_known_hosts.first().cloned() else { return Ok(()) };
+        let Some(path) = settings.user_known_hosts.first().cloned() else { return Ok(asks) };
+        let is_kept = path != Path::new("/dev/null");
         let hashed = settings.hash_known_hosts;
         let remember = move || {
             known_hosts::remember(&path, &name, &key, hashed).map_err(|error| {
@@ -139,7 +154,11 @@ impl Trust {
             })
         };
         let remembered = runtime.unblock(remember).await;
-        if settings.unknown == Unknown::Accept { Ok(()) } else { remembered }
+        if settings.unknown == Unknown::Accept {
+            Ok(false)
+        } else {
+            remembered.map(|()| asks && !is_kept)
+        }
     }
 
     /// Whether the key is known to be the host's. Fails if it is known not to be.
@@ -229,13 +248,19 @@ impl Trust {
 fn check_certificate(certificate: &Certificate, settings: &Settings) -> Result<(), &'static str> {
     let name = settings.key_alias.as_ref().unwrap_or(&settings.host);
     let principals = certificate.valid_principals();
+    // OpenSSH takes wildcards from 10.3 on.
+    let has_wildcards = settings.ssh_version.is_none_or(|version| version >= (10, 3));
+    let names_it = |principal: &String| match has_wildcards {
+        true => pattern::matches(&principal.to_lowercase(), &name.to_lowercase()),
+        false => principal.eq_ignore_ascii_case(name),
+    };
     let algorithm = certificate.signature().algorithm();
     let allowed = settings.allowed.ca_signatures.as_ref();
     if !certificate.cert_type().is_host() {
         Err("is not a host's")
-    } else if !principals.is_empty()
-        && !principals.iter().any(|principal| principal.eq_ignore_ascii_case(name))
-    {
+    } else if principals.is_empty() {
+        Err("names no host")
+    } else if !principals.iter().any(names_it) {
         Err("is for other names")
     } else if !certificate.critical_options().is_empty() {
         Err("has critical options")

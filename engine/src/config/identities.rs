@@ -1,10 +1,11 @@
 //! Which keys to offer, and in what order.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ssh_key::public::KeyData;
-use ssh_key::{Certificate, PublicKey};
+use ssh_key::{Algorithm, Certificate, HashAlg, PublicKey};
 
 use super::key_file::{self, KeyFile, Problem, sibling};
 use super::pattern;
@@ -54,6 +55,13 @@ pub(crate) fn gather(
                     .filter(|it| !held.contains(it));
                 first.extend(certificates.chain(held.clone()).map(Identity::Agent));
             }
+            Ok(_) if public.as_ref().is_some_and(|it| !libssh2_has(&it.algorithm())) => {
+                let blob = public.as_ref().and_then(|it| it.to_bytes().ok()).unwrap_or_default();
+                if is_allowed(&blob, settings) {
+                    let words = "is of a kind that libssh2 can use only through the agent";
+                    problems.push((path.clone(), (key_file::UNSUPPORTED, words.into())));
+                }
+            }
             Ok(file) => {
                 let forms = certificates.map(|it| Some(Box::new(it))).chain([None]);
                 let group = if settings.identities_are_default { &mut last } else { &mut first };
@@ -89,17 +97,42 @@ impl Identity {
     }
 }
 
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Agent(_) => f.write_str("the agent's key"),
+            Self::File(file, None) => write!(f, "{}", file.path.display()),
+            Self::File(file, Some(_)) => write!(f, "the certificate of {}", file.path.display()),
+        }?;
+        let key = self.public_blob().and_then(|blob| key_of(&blob));
+        key.iter().try_for_each(|key| {
+            write!(f, " {} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
+        })
+    }
+}
+
+pub(super) fn libssh2_has(algorithm: &Algorithm) -> bool {
+    matches!(algorithm, Algorithm::Ed25519 | Algorithm::Ecdsa { .. } | Algorithm::Rsa { .. })
+}
+
 fn key_of(blob: &[u8]) -> Option<KeyData> {
     let certified =
         Certificate::from_bytes(blob).map(|certificate| certificate.public_key().clone());
     certified.or_else(|_| PublicKey::from_bytes(blob).map(Into::into)).ok()
 }
 
-/// Whether `PubkeyAcceptedAlgorithms` has an algorithm for this type of key.
 fn is_allowed(blob: &[u8], settings: &Settings) -> bool {
+    !signature_algorithms(blob, settings).is_empty()
+}
+
+/// The algorithms that `PubkeyAcceptedAlgorithms` allows this key to sign with, best first.
+pub(crate) fn signature_algorithms(blob: &[u8], settings: &Settings) -> Vec<String> {
     let key_type = String::from_utf8_lossy(split_string(&mut &*blob).unwrap_or_default());
-    let algorithms =
-        ["ssh-rsa", "rsa-sha2-256", "rsa-sha2-512"].map(|rsa| key_type.replace("ssh-rsa", rsa));
-    let allowed = settings.allowed.user_keys.as_ref();
-    allowed.is_none_or(|list| algorithms.iter().any(|name| pattern::matches_list(list, name)))
+    let mut names = Vec::from(
+        ["rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"].map(|it| key_type.replace("ssh-rsa", it)),
+    );
+    names.dedup();
+    let allowed = settings.allowed.user_keys.as_deref().unwrap_or("*,!ssh-rsa*,!ssh-dss*");
+    names.retain(|name| pattern::matches_list(allowed, name));
+    names
 }

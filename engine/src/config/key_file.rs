@@ -1,18 +1,19 @@
 //! Private key files. Everything here blocks.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use ssh_key::{Certificate, LineEnding, PrivateKey, PublicKey};
 use zeroize::Zeroizing;
 
 /// Why a key is of no use: a stable code, and words that follow its path.
 pub(crate) type Problem = (&'static str, String);
+
+/// The code of a key that OpenSSH may be able to use.
+pub(crate) const UNSUPPORTED: &str = "key_unsupported";
 
 pub(crate) struct KeyFile {
     pub path: PathBuf,
@@ -35,10 +36,6 @@ impl Secret {
     }
 }
 
-/// Keys whose passphrase a client has been given, so that it asks once.
-#[derive(Default)]
-pub(crate) struct Unlocked(pub Mutex<HashMap<PathBuf, Arc<Secret>>>);
-
 /// `path` with `suffix` added to its name.
 pub(crate) fn sibling(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
@@ -50,6 +47,10 @@ fn read_text(path: &Path) -> io::Result<Zeroizing<String>> {
     let saved = Zeroizing::new(std::fs::read_to_string(path)?);
     let mut text = Zeroizing::new(String::with_capacity(saved.len() + 1));
     let lines = saved.trim_start_matches('\u{feff}').lines().map(str::trim);
+    // Whatever follows the key, such as its public half or a note, is no part of it.
+    let last =
+        lines.clone().position(|it| it.starts_with("-----END") && it.contains("PRIVATE KEY"));
+    let lines = lines.take(last.map_or(usize::MAX, |last| last + 1));
     text.extend(
         lines
             .filter(|line| !line.is_empty() || saved.contains("Proc-Type"))
@@ -81,13 +82,21 @@ impl KeyFile {
             return Err(("key_exposed", "is open to other users; run `chmod 600` on it".into()));
         }
         let (public, is_encrypted) = if text.contains("BEGIN OPENSSH") {
-            let key = PrivateKey::from_openssh(&*text)
-                .map_err(|error| ("key_invalid", format!("is damaged: {error}")))?;
+            let key = PrivateKey::from_openssh(&*text).map_err(|error| match error {
+                ssh_key::Error::Encoding(ssh_encoding::Error::Pem(_)) => {
+                    ("key_invalid", format!("is damaged: {error}"))
+                }
+                _ => (UNSUPPORTED, format!("is damaged, or of a kind that libssh2 lacks: {error}")),
+            })?;
             (Some(key.public_key().clone()), key.is_encrypted())
         } else {
             (read_public(&sibling(path, ".pub")), text.contains("ENCRYPTED"))
         };
         Ok(Self { path: path.into(), public, is_encrypted, text })
+    }
+
+    pub fn digest(&self) -> [u8; 32] {
+        Sha256::digest(&*self.text).into()
     }
 
     /// `None` if the passphrase is wrong. For a PEM key, that shows only when it is used.

@@ -1,9 +1,10 @@
 //! OpenSSH's host patterns.
 
 /// Whether `name` matches one of the comma-separated `patterns`, and none that starts with `!`.
+/// Letter case does not count.
 pub(crate) fn matches_list(patterns: &str, name: &str) -> bool {
-    let mut matched = false;
-    for pattern in patterns.split(',') {
+    let (mut matched, name) = (false, &name.to_ascii_lowercase());
+    for pattern in patterns.to_ascii_lowercase().split(',') {
         match pattern.strip_prefix('!') {
             Some(negated) if matches(negated, name) => return false,
             Some(_) => {}
@@ -13,8 +14,8 @@ pub(crate) fn matches_list(patterns: &str, name: &str) -> bool {
     matched
 }
 
-/// `*` and `?` are the only wildcards, and letter case does not count.
-fn matches(pattern: &str, name: &str) -> bool {
+/// `*` and `?` are the only wildcards.
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let (mut pattern, mut name) = (pattern.as_bytes(), name.as_bytes());
     // Where to resume if the latest `*` has to take one more character.
     let mut retry: Option<(&[u8], &[u8])> = None;
@@ -22,7 +23,7 @@ fn matches(pattern: &str, name: &str) -> bool {
         match (pattern, name, retry) {
             ([b'*', rest @ ..], ..) => (pattern, retry) = (rest, Some((rest, name))),
             ([wanted, rest @ ..], [given, others @ ..], _)
-                if *wanted == b'?' || wanted.eq_ignore_ascii_case(given) =>
+                if *wanted == b'?' || wanted == given =>
             {
                 (pattern, name) = (rest, others);
             }

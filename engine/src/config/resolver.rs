@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use verbatim_core::TransportError;
 
-use super::query::Query;
 use super::tokens::error;
-use super::{Resolved, Route, Settings};
-use crate::request::{Destination, Options};
+use super::{Query, Resolved, Route, SessionType, Settings};
+use crate::request::{Destination, Error, Options};
 use crate::runtime::Executor;
 
 /// How long an answer is reused, and so how long a change of configuration can go unnoticed.
@@ -21,7 +20,7 @@ const MAX_JUMPS: usize = 8;
 pub(crate) struct Resolver {
     executor: Executor,
     options: Arc<Options>,
-    routes: Mutex<HashMap<Destination, (Instant, Route)>>,
+    routes: Mutex<HashMap<(Destination, SessionType), Route>>,
 }
 
 impl Resolver {
@@ -29,48 +28,87 @@ impl Resolver {
         Self { executor, options, routes: Mutex::default() }
     }
 
-    /// Where a caller's `destination` leads.
-    pub async fn resolve(&self, destination: Destination) -> Result<Resolved, TransportError> {
+    /// Where a caller's `destination` leads, for a `session`.
+    pub async fn resolve(
+        &self,
+        destination: Destination,
+        session: SessionType,
+    ) -> Result<Resolved, TransportError> {
         let checked = self.options.validate().and_then(|()| destination.normalized());
         let destination = checked.map_err(|problem| error("bad_config", problem.to_string()))?;
         if destination.is_adopted() {
             return Ok(Resolved { target: destination.target(), proxy_command: None, destination });
         }
-        Ok(self.route(&destination).await?.resolved(destination))
+        Ok(self.route_for(&destination, session).await?.resolved(destination))
     }
 
+    /// The route of every call to `destination`, unless its settings are sensitive to the session.
     pub async fn route(&self, destination: &Destination) -> Result<Route, TransportError> {
-        if let Some(route) = Route::pinned_in(destination) {
-            return Ok(route.clone());
+        match Route::pinned_in(destination) {
+            Some(route) => Ok(route.clone()),
+            None => self.recent(destination, SessionType::Shell).await,
         }
-        let is_fresh = |(resolved, _): &(Instant, Route)| resolved.elapsed() < FRESH;
-        if let Some((_, route)) = self.routes.lock().get(destination).filter(|it| is_fresh(it)) {
-            return Ok(route.clone());
+    }
+
+    pub async fn route_for(
+        &self,
+        destination: &Destination,
+        session: SessionType,
+    ) -> Result<Route, TransportError> {
+        let general = self.route(destination).await?;
+        let session = session.reduced(general.last().sensitivity);
+        if session == general.last().query.session {
+            return Ok(general);
         }
-        let mut route = vec![self.settings(destination, &self.options.ssh_options).await?];
+        let route = self.recent(destination, session).await?;
+        if destination.pin.is_some() && route != general {
+            let message = "Match gives this command other settings than the destination was resolved with; resolve it for the command";
+            return Err(error("config_changed", message));
+        }
+        Ok(route)
+    }
+
+    /// `route` as the files have it now, which is how `ssh` is about to read them.
+    pub async fn refresh(&self, route: &Route) -> Result<Route, TransportError> {
+        let Query { destination, session, .. } = &*route.last().query;
+        self.read(destination, session.clone()).await
+    }
+
+    async fn recent(
+        &self,
+        destination: &Destination,
+        session: SessionType,
+    ) -> Result<Route, TransportError> {
+        let known = self.routes.lock().get(&(destination.clone(), session.clone())).cloned();
+        match known.filter(|route| route.read_at.elapsed() < FRESH) {
+            Some(route) => Ok(route),
+            None => self.read(destination, session).await,
+        }
+    }
+
+    async fn read(
+        &self,
+        destination: &Destination,
+        session: SessionType,
+    ) -> Result<Route, TransportError> {
+        let mut hops =
+            vec![self.settings(destination, &self.options.ssh_options, session.clone()).await?];
         // As with `ssh`, a jump host gets the same file, but not the destination's own options.
-        while let Some(hops) = &route[0].proxy_jump {
-            if route.len() > MAX_JUMPS {
-                return Err(error(
-                    "jump_loop",
-                    format!("more than {MAX_JUMPS} jump hosts; ProxyJump may refer to itself"),
-                ));
+        while let Some(jumps) = &hops[0].proxy_jump {
+            if hops.len() > MAX_JUMPS {
+                let message =
+                    format!("more than {MAX_JUMPS} jump hosts; ProxyJump may refer to itself");
+                return Err(error("jump_loop", message));
             }
-            let (earlier, last) = hops
-                .rsplit_once(',')
-                .map_or((None, &**hops), |(earlier, last)| (Some(earlier), last));
-            let mut hop = Destination::new(format!("ssh://{}", last.trim_start_matches("ssh://")))
-                .normalized()
-                .map_err(|problem| error("bad_config", format!("ProxyJump has an {problem}")))?;
-            hop.jump = earlier.map(Into::into);
-            route.insert(0, self.settings(&hop, &[]).await?);
+            let hop = last_jump(jumps)
+                .map_err(|it| error("bad_config", format!("ProxyJump has an {it}")))?;
+            hops.insert(0, self.settings(&hop, &[], SessionType::None).await?);
         }
-        let mut routes = self.routes.lock();
+        let (route, mut routes) = (Route::new(hops), self.routes.lock());
         if routes.len() == routes.capacity() {
-            routes.retain(|_, known| is_fresh(known));
+            routes.retain(|_, known| known.read_at.elapsed() < FRESH);
         }
-        let route = Route::new(route);
-        routes.insert(destination.clone(), (Instant::now(), route.clone()));
+        routes.insert((destination.clone(), session), route.clone());
         Ok(route)
     }
 
@@ -78,18 +116,25 @@ impl Resolver {
         &self,
         destination: &Destination,
         common: &[String],
+        session: SessionType,
     ) -> Result<Settings, TransportError> {
         let (file, options) =
             (self.options.ssh_config.clone(), [&destination.options, common].concat());
-        let query = Arc::new(Query { destination: destination.clone(), file, options });
-        let (values, user) = query.ask(&self.executor).await?;
-        let mut settings = Settings::new(&query, &values, &user)?;
-        // `ssh` drops a key that it cannot find, with a warning that no one would see here.
-        if let Some(missing) =
-            destination.identities.iter().find(|path| !settings.names_identity(path, &user))
-        {
-            settings.missing_identity = Some(missing.clone());
-        }
-        Ok(settings)
+        let query = Arc::new(Query { destination: destination.clone(), file, options, session });
+        Settings::new(&query, query.ask(&self.executor).await?)
     }
+}
+
+/// The last of a list of `[user@]host[:port]`, which is reached through the others.
+fn last_jump(jumps: &str) -> Result<Destination, Error> {
+    let (earlier, last) =
+        jumps.rsplit_once(',').map_or((None, jumps), |(earlier, last)| (Some(earlier), last));
+    // Outside a URL, a user's name may have a colon in it.
+    let mut hop = match last.rsplit_once('@') {
+        _ if last.starts_with("ssh://") => Destination::new(last),
+        Some((user, host)) => Destination::new(format!("ssh://{host}")).user(user),
+        None => Destination::new(format!("ssh://{last}")),
+    };
+    hop.jump = earlier.map(Into::into);
+    hop.normalized()
 }

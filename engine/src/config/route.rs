@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 use verbatim_core::Target;
@@ -15,12 +16,14 @@ pub(crate) struct Route {
     pub hops: Arc<[Settings]>,
     /// Of all their settings.
     pub digest: [u8; 32],
+    /// When they were read.
+    pub read_at: Instant,
 }
 
 impl Route {
     pub fn new(hops: Vec<Settings>) -> Self {
         let digest = hops.iter().fold(Sha256::new(), |all, hop| all.chain_update(hop.digest));
-        Self { digest: digest.finalize().into(), hops: hops.into() }
+        Self { digest: digest.finalize().into(), hops: hops.into(), read_at: Instant::now() }
     }
 
     /// The route that `destination` has been tied to.

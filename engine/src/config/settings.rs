@@ -1,5 +1,4 @@
-//! The settings for one host. One that changes where we connect or whom we trust is honoured or
-//! refused by name, never ignored.
+//! The settings for one host.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,16 +6,36 @@ use std::time::Duration;
 
 use verbatim_core::{Target, TargetKind, TransportError};
 
-use super::query::Query;
-use super::tokens::{LocalUser, Tokens, error};
+use super::pattern;
+use super::query::{Answer, Query, Sensitivity};
+use super::sharing::Sharing;
+use super::tokens::Tokens;
 use super::values::Values;
 
 /// The keys that `ssh` tries when none is configured, under `~/.ssh`.
 const DEFAULT_KEYS: &[&str] =
     &["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "id_xmss", "id_dsa"];
 
-const REFUSED: &[&str] =
-    &["BindInterface", "KnownHostsCommand", "ProxyUseFdpass", "RevokedHostKeys"];
+/// What libssh2 cannot do, and that decides where we connect or whom we trust.
+const VITAL: &[&str] = &["BindInterface", "KnownHostsCommand", "ProxyUseFdpass", "RevokedHostKeys"];
+
+/// The rest of what it cannot do, each with the values that ask for nothing.
+const OPTIONAL: &[(&str, &[&str])] = &[
+    ("AddKeysToAgent", &["false"]),
+    ("Compression", &["no"]),
+    ("ConnectionAttempts", &["1"]),
+    ("ControlPath", &[]),
+    ("GSSAPIDelegateCredentials", &["no"]),
+    ("GSSAPIKeyExchange", &["no"]),
+    ("HostbasedAuthentication", &["no"]),
+    ("KbdInteractiveDevices", &[]),
+    ("PKCS11Provider", &[]),
+    ("PubkeyAuthentication", &["true", "yes", "false", "no", "unbound"]),
+    ("RekeyLimit", &["0 0"]),
+    ("UpdateHostKeys", &["true", "false"]),
+    ("VerifyHostKeyDNS", &["false"]),
+    ("VersionAddendum", &[]),
+];
 
 /// What to do about a host that has no known key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +77,15 @@ pub(crate) struct Settings {
     pub alive_count_max: u32,
     /// What `ssh -G` was asked.
     pub query: Arc<Query>,
+    /// What it printed.
+    pub values: Arc<Values>,
+    /// `None` without `ssh`.
+    pub ssh_version: Option<(u32, u32)>,
+    pub sensitivity: Sensitivity,
     pub allowed: Allowed,
+    pub sharing: Option<Sharing>,
+    /// The agent that commands may use.
+    pub forwarded_agent: Option<PathBuf>,
 
     pub key_alias: Option<String>,
     pub user_known_hosts: Vec<PathBuf>,
@@ -83,20 +110,9 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(
-        query: &Arc<Query>,
-        values: &Values,
-        local: &LocalUser,
-    ) -> Result<Self, TransportError> {
-        let alias = &*query.destination.name;
-        if let Some(name) =
-            REFUSED.iter().find(|name| values.flag(&name.to_lowercase()) == Some(true))
-        {
-            return Err(error(
-                "unsupported_setting",
-                format!("{name} is not supported; unset it for {alias}"),
-            ));
-        }
+    pub fn new(query: &Arc<Query>, answer: Answer) -> Result<Self, TransportError> {
+        let Answer { values, user: local, ssh_version, sensitivity } = answer;
+        let (alias, values, local) = (&*query.destination.name, &Arc::new(values), &local);
         let text = |name: &str| values.text(name).map(String::from);
         let flag = |name: &str| values.flag(name).unwrap_or(false);
         let (host, user) =
@@ -114,26 +130,32 @@ impl Settings {
         let paths = |paths: &[&str]| -> Result<Vec<_>, _> {
             paths.iter().filter(|&&path| path != "none").map(|path| tokens.path(path)).collect()
         };
-        let agent = match values.all("identityagent").next().unwrap_or("SSH_AUTH_SOCK") {
-            "none" => None,
+        let socket = |name: &str| match name {
+            "none" | "no" | "false" => None,
             name if name == "SSH_AUTH_SOCK" || name.starts_with('$') && !name.starts_with("${") => {
                 std::env::var_os(name.trim_start_matches('$'))
                     .filter(|it| !it.is_empty())
-                    .map(Into::into)
+                    .map(PathBuf::from)
             }
             path => Some(local.expand_tilde(path).into()),
+        };
+        let agent = socket(values.all("identityagent").next().unwrap_or("SSH_AUTH_SOCK"));
+        let forwarded_agent = match values.text("forwardagent") {
+            Some("yes" | "true") => agent.clone(),
+            other => other.and_then(socket),
         };
         let is_on = |method: &&str| match *method {
             "publickey" => values.flag("pubkeyauthentication") != Some(false),
             "keyboard-interactive" => values.flag("kbdinteractiveauthentication") != Some(false),
             "password" => values.flag("passwordauthentication") != Some(false),
+            "gssapi-with-mic" => flag("gssapiauthentication") && may_have_ticket(),
             _ => false,
         };
         let methods = values
             .text("preferredauthentications")
-            .unwrap_or("publickey,keyboard-interactive,password");
+            .unwrap_or("gssapi-with-mic,publickey,keyboard-interactive,password");
 
-        Ok(Self {
+        let mut settings = Self {
             digest: values.digest(),
             alias: alias.into(),
             host: host.into(),
@@ -153,6 +175,11 @@ impl Settings {
             alive_interval: values.seconds("serveraliveinterval")?,
             alive_count_max: values.number("serveralivecountmax")?.unwrap_or(3),
             query: query.clone(),
+            values: values.clone(),
+            ssh_version,
+            sensitivity,
+            sharing: Sharing::of(values),
+            forwarded_agent,
             allowed: Allowed {
                 key_exchanges: text("kexalgorithms"),
                 host_keys: text("hostkeyalgorithms"),
@@ -198,11 +225,50 @@ impl Settings {
             } else {
                 values.number("numberofpasswordprompts")?.unwrap_or(3)
             },
-        })
+        };
+        // `ssh` drops a key that it cannot find, with a warning that no one would see here.
+        let is_listed = |path: &Path| {
+            settings.identities.contains(&local.expand_tilde(&path.to_string_lossy()).into())
+        };
+        settings.missing_identity =
+            query.destination.identities.iter().find(|it| !is_listed(it)).cloned();
+        Ok(settings)
     }
 
-    pub fn names_identity(&self, path: &Path, local: &LocalUser) -> bool {
-        self.identities.contains(&local.expand_tilde(&path.to_string_lossy()).into())
+    /// The settings in force that libssh2 cannot honour, and whether each is too vital to pass over.
+    pub fn beyond_libssh2(&self) -> impl Iterator<Item = (&'static str, bool)> {
+        let is_set = |name: &str, idle: &[&str]| {
+            self.values.text(&name.to_lowercase()).is_some_and(|it| !idle.contains(&it))
+        };
+        let vital =
+            VITAL.iter().filter(move |name| is_set(name, &["no"])).map(|&name| (name, true));
+        let optional = OPTIONAL.iter().filter(move |(name, idle)| is_set(name, idle));
+        vital.chain(optional.map(|&(name, _)| (name, false)))
+    }
+
+    /// The variables of `SendEnv`, and then those of `SetEnv`.
+    pub fn variables(&self) -> Vec<(String, Vec<u8>)> {
+        let patterns = Vec::from_iter(self.values.all("sendenv").flat_map(str::split_whitespace));
+        let sent = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_encoded_bytes()))
+        });
+        let sent = sent.filter(|(name, _)| patterns.iter().any(|it| pattern::matches(it, name)));
+        let set = self.values.all("setenv").filter_map(|it| it.split_once('='));
+        sent.chain(set.map(|(name, value)| (name.into(), value.into()))).collect()
+    }
+
+    /// Why a question got no answer, where there `is_anyone` to ask.
+    pub fn unanswered(&self, is_anyone: bool) -> &'static str {
+        match self.values.flag("batchmode") {
+            Some(true) => "BatchMode forbids asking for one",
+            _ if self.prompts == 0 => "NumberOfPasswordPrompts is 0",
+            _ if is_anyone => "the prompt was declined",
+            _ => "that needs a terminal, SSH_ASKPASS or a prompt callback",
+        }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.proxy_command.is_none() && self.proxy_jump.is_none()
     }
 
     pub fn endpoint(&self) -> String {
@@ -215,4 +281,13 @@ impl Settings {
         (target.host, target.port) = (Some(self.host.clone()), Some(self.port));
         target
     }
+}
+
+/// Debian and Red Hat switch GSSAPI on for everyone. Without a configuration of Kerberos, a ticket can
+/// be in only one place.
+fn may_have_ticket() -> bool {
+    let cache = format!("/tmp/krb5cc_{}", rustix::process::getuid().as_raw());
+    !cfg!(target_os = "linux")
+        || ["KRB5CCNAME", "KRB5_CONFIG"].iter().any(|name| std::env::var_os(name).is_some())
+        || ["/etc/krb5.conf", &cache].iter().any(|path| Path::new(path).exists())
 }

@@ -1,6 +1,7 @@
 //! Settings as `ssh -G` prints them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,15 +10,23 @@ use sha2::{Digest, Sha256};
 use verbatim_core::TransportError;
 
 use super::tokens::{LocalUser, error};
+use crate::request::split_setting;
 
 /// What can be given without `ssh` to interpret it.
-const EXPLICIT: &str = "addressfamily batchmode bindaddress certificatefile connecttimeout globalknownhostsfile \
+const EXPLICIT: &str = "addressfamily batchmode bindaddress certificatefile connecttimeout forwardagent globalknownhostsfile \
     hashknownhosts hostkeyalias hostname identitiesonly identityagent identityfile kbdinteractiveauthentication \
     numberofpasswordprompts passwordauthentication port preferredauthentications proxycommand proxyjump \
-    pubkeyauthentication serveralivecountmax serveraliveinterval stricthostkeychecking user userknownhostsfile";
+    pubkeyauthentication sendenv serveralivecountmax serveraliveinterval stricthostkeychecking user userknownhostsfile";
 
 /// Settings as text, by their names in lower case. The first value of each counts.
 pub(crate) struct Values(BTreeMap<String, Vec<String>>);
+
+/// Leaves out the values, since those of `SetEnv` may be secret.
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.names()).finish()
+    }
+}
 
 impl Values {
     pub fn digest(&self) -> [u8; 32] {
@@ -27,20 +36,18 @@ impl Values {
     pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
         let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for line in lines {
-            let (name, value) = line.trim().split_once([' ', '\t', '=']).unwrap_or((line, ""));
-            values
-                .entry(name.to_lowercase())
-                .or_default()
-                .push(value.trim_start_matches([' ', '\t', '=']).into());
+            let (name, value) = split_setting(line);
+            values.entry(name.to_lowercase()).or_default().push(value.into());
         }
         Self(values)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn first_unknown(&self) -> Option<&str> {
-        self.0
-            .keys()
-            .map(String::as_str)
-            .find(|name| !EXPLICIT.split(' ').any(|known| known == *name))
+        self.names().find(|name| !EXPLICIT.split(' ').any(|known| known == *name))
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {

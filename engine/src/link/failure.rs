@@ -5,8 +5,32 @@ use std::time::Duration;
 
 use verbatim_core::{Phase, TransportError};
 
-/// The code of a server that hung up before its greeting, as one does at `MaxStartups`.
-pub(crate) const TURNED_AWAY: &str = "turned_away";
+/// A login that failed.
+pub(crate) struct Failure {
+    pub error: TransportError,
+    pub cause: Cause,
+}
+
+/// Whether another try may be made. Neither kind follows a refusal, or a question to a person.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Final,
+    /// The server hung up before its greeting, as one does at `MaxStartups`.
+    Busy,
+    /// libssh2 lacks something that OpenSSH may have.
+    Lack,
+}
+
+impl From<TransportError> for Failure {
+    fn from(error: TransportError) -> Self {
+        Self { error, cause: Cause::Final }
+    }
+}
+
+pub(super) fn turned_away() -> TransportError {
+    let message = "the connection closed before the server's greeting; it may be busy (MaxStartups), or not be SSH";
+    TransportError::new(Phase::Handshake, "turned_away", message)
+}
 
 pub(super) fn lost(cause: &dyn Display) -> TransportError {
     let message =

@@ -10,21 +10,21 @@ use verbatim_core::{Phase, Target, TransportError};
 use super::failure::silent;
 use super::interface::{ChannelId, Deliver, Event, Link};
 use super::keepalive::{Advice, Keepalive};
-use super::messages::ChannelKind;
+use super::messages::{ChannelKind, Request};
 use crate::config::Settings;
 use crate::runtime::{BoxFuture, Executor, Runtime};
 
 /// How long a server may take over the first channel.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Hears each step of a login as it begins, with what is known of the target by then.
-pub(super) type Progress<'a> = &'a (dyn Fn(Phase, &Target) + Sync);
-
 pub(crate) struct Login {
     pub link: Box<dyn Link>,
     pub target: Target,
     /// The first channel, until it is taken, and how long it took to open.
     pub first: Option<(ChannelId, Duration)>,
+    /// `SendEnv` and `SetEnv`.
+    variables: Vec<(String, Vec<u8>)>,
+    forwards_agent: bool,
     runtime: Arc<dyn Runtime>,
     keepalive: Option<Keepalive>,
     /// Finds out whether an interval of 0 was asked for. It is polled when the first is due.
@@ -46,6 +46,8 @@ impl Login {
             link: Box::new(link),
             target,
             first: None,
+            variables: settings.map(Settings::variables).unwrap_or_default(),
+            forwards_agent: settings.is_some_and(|it| it.forwarded_agent.is_some()),
             runtime: executor.runtime(),
             keepalive: Some(Keepalive::new(interval, patience, executor.now())),
             keepalives_are_off: query
@@ -88,6 +90,16 @@ impl Login {
         })?;
         self.first = Some((channel, self.now() - since));
         Ok(channel)
+    }
+
+    /// Asks for what the configuration gives every command. As for `ssh`, the server may decline.
+    pub fn prepare(&mut self, channel: ChannelId) {
+        if self.forwards_agent {
+            self.link.request(channel, Request::ForwardAgent);
+        }
+        for (name, value) in &self.variables {
+            self.link.request(channel, Request::Variable { name, value });
+        }
     }
 
     pub fn receive(

@@ -24,16 +24,19 @@ pub(crate) const MAX_COMMAND_LINE: usize = 34_700;
 #[derive(Clone, Debug)]
 pub(crate) struct ChannelKind {
     pub(super) name: &'static str,
+    /// The first window. TinySSH refuses a session whose window is 0.
+    pub(super) window: u32,
     pub(super) details: Vec<u8>,
 }
 
 impl ChannelKind {
-    pub const SESSION: Self = Self { name: "session", details: Vec::new() };
+    pub const SESSION: Self = Self { name: "session", window: 1, details: Vec::new() };
 
     /// A TCP connection from the server to `host`.
     pub fn tunnel(host: &str, port: u16) -> Self {
         Self {
             name: "direct-tcpip",
+            window: 0,
             details: encode![host, u32::from(port), "127.0.0.1", 65535u32],
         }
     }
@@ -52,6 +55,12 @@ pub(crate) enum Request<'a> {
     Signal(Signal),
     /// Makes a round trip. A server declines a variable once the command runs, and that is the answer.
     Probe,
+    Variable {
+        name: &'a str,
+        value: &'a [u8],
+    },
+    ForwardAgent,
+    Keepalive,
 }
 
 /// A request that gets an answer.
@@ -60,6 +69,7 @@ pub(crate) enum Asked {
     Exec,
     Pty,
     Probe,
+    Keepalive,
 }
 
 impl Request<'_> {
@@ -77,6 +87,9 @@ impl Request<'_> {
             Self::Resize(size) => ("window-change", cells(size), None),
             Self::Signal(signal) => ("signal", encode![signal.name()], None),
             Self::Probe => ("env", encode!["VERBATIM_PROBE", ""], Some(Asked::Probe)),
+            Self::Variable { name, value } => ("env", encode![name, value], None),
+            Self::ForwardAgent => ("auth-agent-req@openssh.com", Vec::new(), None),
+            Self::Keepalive => ("keepalive@openssh.com", Vec::new(), Some(Asked::Keepalive)),
         };
         ([encode![REQUEST, recipient, name, asked.is_some()], details].concat(), asked)
     }

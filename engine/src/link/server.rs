@@ -1,4 +1,4 @@
-//! What is known of a server's ways, from its greeting.
+//! What is known of a server's ways.
 
 use verbatim_core::Reach;
 
@@ -14,6 +14,15 @@ impl Server {
         match banner {
             _ if banner.starts_with(b"SSH-2.0-OpenSSH") => Self::OpenSsh,
             _ if banner.starts_with(b"SSH-2.0-dropbear") => Self::Dropbear,
+            _ => Self::Other,
+        }
+    }
+
+    /// OpenSSH does not pass the greeting on, but these two confirm a session as no other does.
+    pub fn of_session(window: u32, max_packet: u32) -> Self {
+        match (window, max_packet) {
+            (0, 32_768) => Self::OpenSsh,
+            (_, 32_759) => Self::Dropbear,
             _ => Self::Other,
         }
     }

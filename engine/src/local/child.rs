@@ -1,4 +1,4 @@
-//! A child process in a group of its own.
+//! A child process, as a rule in a group of its own.
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader};
@@ -11,14 +11,24 @@ use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use verbatim_core::{Escaped, Message, Phase, Signal, TransportError};
 
+use super::strays;
 use crate::call::Job;
 use crate::request::home;
 use crate::request::{Command, Program};
 use crate::runtime::Wakers;
 use crate::runtime::{Interest, Runtime, Watch};
+
+/// How a helper of the engine's own differs from a caller's.
+#[derive(Default)]
+pub(crate) struct Attachment {
+    /// Its stdin and stdout.
+    pub socket: Option<OwnedFd>,
+    /// It stays in our process group, so that it may use the terminal.
+    pub shares_group: bool,
+}
 
 /// Our ends of a child's streams.
 pub(super) struct Pipes {
@@ -31,6 +41,7 @@ pub(super) struct Pipes {
 pub(super) struct Child {
     process: process::Child,
     alarm: Alarm,
+    shares_group: bool,
 }
 
 /// What wakes the owner when the child ends.
@@ -53,19 +64,22 @@ impl Child {
     pub fn spawn(
         command: &Command,
         has_input: bool,
-        socket: Option<&OwnedFd>,
+        Attachment { socket, shares_group }: &Attachment,
         runtime: &dyn Runtime,
     ) -> io::Result<(Self, Pipes)> {
         let (words, dir) = (words(command), command.cwd.as_deref().map(home::expand).transpose()?);
         let mut builder = process::Command::new(locate(words[0].as_ref(), dir.as_deref())?);
-        builder.arg0(&words[0]).args(&words[1..]).envs(&command.env).process_group(0);
+        builder.arg0(&words[0]).args(&words[1..]).envs(&command.env);
+        if !shares_group {
+            builder.process_group(0);
+        }
         if let Some(dir) = dir {
             builder.current_dir(dir);
         }
-        let pipes = connect(&mut builder, has_input, socket, runtime)?;
+        let pipes = connect(&mut builder, has_input, socket.as_ref(), runtime)?;
         let process = builder.spawn()?;
         let alarm = Alarm::new(Pid::from_child(&process), runtime);
-        Ok((Self { process, alarm }, pipes))
+        Ok((Self { process, alarm, shares_group: *shares_group }, pipes))
     }
 
     pub fn id(&self) -> Pid {
@@ -96,7 +110,9 @@ impl Child {
             Signal::Term => &[Os::TERM, Os::CONT],
             Signal::Kill => &[Os::KILL],
         };
+        let family = if self.shares_group { strays::family(self.id()) } else { Vec::new() };
         for &signal in signals {
+            family.iter().for_each(|&pid| _ = kill_process(pid, signal));
             // It fails only if no one in the group is left for us to signal.
             let _ = kill_process_group(self.id(), signal);
         }

@@ -5,5 +5,6 @@ mod helper;
 mod owner;
 mod strays;
 
+pub(crate) use child::Attachment;
 pub(crate) use helper::Helper;
 pub(crate) use owner::{launch, prepare};

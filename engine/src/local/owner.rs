@@ -1,12 +1,11 @@
 //! The owner of a local helper.
 
 use std::future::poll_fn;
-use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, Waker};
 
 use verbatim_core::{Message, Order, Phase, Reach, Signal, StreamName, TransportError};
 
-use super::child::{self, Child, Pipes};
+use super::child::{self, Attachment, Child, Pipes};
 use super::strays::Strays;
 use crate::call::{Job, Outgoing, Step};
 use crate::request::{Command, Error, Program};
@@ -26,7 +25,7 @@ pub(crate) fn prepare(command: &mut Command) -> Result<(), Error> {
 pub(crate) fn launch(
     executor: &Executor,
     mut job: Job,
-    socket: Option<OwnedFd>,
+    attachment: Attachment,
     make_room: impl Future<Output = ()> + Send + 'static,
 ) {
     let runtime = executor.runtime();
@@ -37,13 +36,13 @@ pub(crate) fn launch(
         if job.is_done() {
             return;
         }
-        let spawn = || Child::spawn(&job.command, job.has_input(), socket.as_ref(), &*runtime);
+        let spawn = || Child::spawn(&job.command, job.has_input(), &attachment, &*runtime);
         let mut spawned = spawn();
         if spawned.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EMFILE)) {
             make_room.await;
             spawned = spawn();
         }
-        drop(socket);
+        drop(attachment);
         let (mut child, pipes) = match spawned {
             Ok(spawned) => spawned,
             Err(error) => return job.fail(child::explain(error, &job.command)),

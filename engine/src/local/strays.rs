@@ -18,9 +18,8 @@ impl Strays {
     /// Notes the descendants of `leader` that are in another group, as under `timeout`, or are another
     /// user's, as under `sudo`. Once their parents have been killed, they could not be found.
     pub fn look_under(&mut self, leader: Pid) {
-        let (group, mut unseen) = (leader.to_string(), vec![leader]);
-        while let Some(pid) = unseen.pop() {
-            unseen.extend(children(pid));
+        let group = leader.to_string();
+        for pid in family(leader) {
             let stray = stat(pid).filter(|it| it.group != group || test_kill_process(pid).is_err());
             self.0.extend(stray.map(|it| (pid, it.started)));
         }
@@ -32,6 +31,16 @@ impl Strays {
         });
         !self.0.is_empty()
     }
+}
+
+/// A process and its descendants.
+pub(super) fn family(first: Pid) -> Vec<Pid> {
+    let (mut family, mut searched) = (vec![first], 0);
+    while let Some(&parent) = family.get(searched) {
+        family.extend(children(parent));
+        searched += 1;
+    }
+    family
 }
 
 fn children(pid: Pid) -> Vec<Pid> {

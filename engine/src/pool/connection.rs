@@ -151,6 +151,7 @@ impl Connection {
         {
             self.lingers |= job.keeps_connection;
             job.target = self.login.target.clone();
+            self.login.prepare(channel);
             let mut execution = Execution::dispatch(job, channel, &mut *self.login.link);
             execution.steer(cx, &mut *self.login.link, self.round_trip);
             // It may have ended already, cancelled while it was waiting for a terminal.

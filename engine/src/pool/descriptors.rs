@@ -24,7 +24,10 @@ pub(crate) async fn free_descriptors(pool: &Pool) {
 
 /// An adopted session could not be opened again, and a connection with calls waiting is not idle.
 fn idle(state: &mut State) -> impl Iterator<Item = &mut Member> {
-    let hosts = state.hosts.iter_mut().filter(|(to, it)| !to.is_adopted() && it.waiting.is_empty());
+    let hosts = state
+        .hosts
+        .iter_mut()
+        .filter(|(to, it)| !to.destination.is_adopted() && it.waiting.is_empty());
     hosts.flat_map(|(_, host)| &mut host.connections).filter(|member| member.load.busy == 0)
 }
 

@@ -8,13 +8,13 @@ use std::time::Duration;
 use verbatim_core::{Phase, Target, TransportError};
 
 use super::policy::Load;
-use super::state::{Member, Pool};
+use super::state::{Key, Member, Pool};
 use crate::call::{Handle, Job};
-use crate::request::{Command, Destination};
+use crate::request::Command;
 
 pub(super) struct Slot {
     pool: Arc<Pool>,
-    destination: Destination,
+    key: Key,
     number: u64,
 }
 
@@ -30,13 +30,13 @@ pub(super) struct Demand {
 
 impl Slot {
     /// Adds a connection that has logged in and has a spare channel.
-    pub(super) fn take(pool: &Arc<Pool>, destination: &Destination, target: &Target) -> Self {
+    pub(super) fn take(pool: &Arc<Pool>, key: &Key, target: &Target) -> Self {
         let number = {
             let mut state = pool.state.lock();
             state.slots_given += 1;
             state.slots_given
         };
-        pool.update(destination, |host| {
+        pool.update(key, |host| {
             host.connections.push(Member {
                 slot: number,
                 load: Load { busy: 0, has_spare: true },
@@ -47,7 +47,7 @@ impl Slot {
             host.limits.logged_in();
             host.progress = (Phase::Open, target.clone());
         });
-        Self { pool: pool.clone(), destination: destination.clone(), number }
+        Self { pool: pool.clone(), key: key.clone(), number }
     }
 
     pub fn report(&self, cx: &Context<'_>, mut load: Load) -> Demand {
@@ -56,7 +56,7 @@ impl Slot {
             (false, true) => Duration::MAX,
             (false, false) => self.pool.options.idle_timeout,
         };
-        self.pool.update(&self.destination, |host| {
+        self.pool.update(&self.key, |host| {
             // A call that has been cancelled or has run out of time is left to the supervisor.
             let (now, mut waiting) = (self.pool.executor.now(), host.waiting.iter());
             let next = load.has_spare.then(|| waiting.position(|job| job.is_wanted(None, now)));
@@ -84,18 +84,18 @@ impl Slot {
     }
 
     pub fn is_adopted(&self) -> bool {
-        self.destination.is_adopted()
+        self.key.destination.is_adopted()
     }
 
     /// Runs a command of our own on this host, ahead of the waiting calls.
     pub fn run_urgently(&self, command: Command) -> Handle {
-        let (job, handle) = self.pool.job(command, self.destination.target(), false);
-        self.pool.enqueue(&self.destination, job, VecDeque::push_front);
+        let (job, handle) = self.pool.job(command, self.key.destination.target(), false);
+        self.pool.enqueue(&self.key, job, VecDeque::push_front);
         handle
     }
 
     pub fn learn_channel_limit(&self, limit: usize) {
-        self.pool.update(&self.destination, |host| {
+        self.pool.update(&self.key, |host| {
             host.limits.learn_channels(limit);
             host.offer();
         });
@@ -108,7 +108,7 @@ impl Slot {
     }
 
     fn vacate(&self, error: Option<&TransportError>) {
-        self.pool.update(&self.destination, |host| {
+        self.pool.update(&self.key, |host| {
             host.connections.retain(|member| member.slot != self.number);
             host.offer();
             let mut error = error.filter(|_| host.connections.is_empty())?.clone();

@@ -10,6 +10,7 @@ use verbatim_core::{Message, Phase, Target, TransportError};
 
 use super::policy::{Limits, Load};
 use crate::call::{Handle, Job};
+use crate::config::Route;
 use crate::link::Connector;
 use crate::request::{Command, Destination, Options};
 use crate::runtime::{Executor, Wakers};
@@ -23,9 +24,23 @@ pub(crate) struct Pool {
     pub(super) state: Mutex<State>,
 }
 
+/// Calls with equal keys share connections.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub destination: Destination,
+    /// Where `Match` looks at the session, the route of these calls, once they have been sorted.
+    pub route: Option<Route>,
+}
+
+impl From<Destination> for Key {
+    fn from(destination: Destination) -> Self {
+        Self { destination, route: None }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct State {
-    pub hosts: HashMap<Destination, Host>,
+    pub hosts: HashMap<Key, Host>,
     pub supervision: Supervision,
     pub is_closed: bool,
     pub slots_given: u64,
@@ -38,7 +53,7 @@ pub(super) struct Supervision {
     pub waker: Option<Waker>,
     pub wakes_at: Option<Instant>,
     /// Logins that their hosts already count, and that it has yet to start.
-    pub logins: Vec<Destination>,
+    pub logins: Vec<Key>,
 }
 
 impl Supervision {
@@ -149,33 +164,29 @@ impl Pool {
         }
     }
 
-    /// Changes what is known of `destination`, and asks for whichever logins that calls for.
+    /// Changes what is known of `key`, and asks for whichever logins that calls for.
     /// Whatever `change` returns is dropped with the pool unlocked.
-    pub(super) fn update<T>(
-        &self,
-        destination: &Destination,
-        change: impl FnOnce(&mut Host) -> T,
-    ) -> T {
-        self.update_with(destination, |host, _| change(host))
+    pub(super) fn update<T>(&self, key: &Key, change: impl FnOnce(&mut Host) -> T) -> T {
+        self.update_with(key, |host, _| change(host))
     }
 
     fn update_with<T>(
         &self,
-        destination: &Destination,
+        key: &Key,
         change: impl FnOnce(&mut Host, &mut Supervision) -> T,
     ) -> T {
         let State { hosts, supervision, .. } = &mut *self.state.lock();
-        if !hosts.contains_key(destination) {
-            hosts.insert(destination.clone(), Host::new(destination, &self.options));
+        if !hosts.contains_key(key) {
+            hosts.insert(key.clone(), Host::new(&key.destination, &self.options));
         }
-        let host = hosts.get_mut(destination).expect("just inserted");
+        let host = hosts.get_mut(key).expect("just inserted");
         let result = change(host, supervision);
         let open = host.connections.iter().map(|member| member.load);
         let logins = host.limits.logins_wanted(host.waiting.len(), open, host.logging_in);
         host.logging_in += logins;
-        supervision.logins.extend(std::iter::repeat_n(destination, logins).cloned());
+        supervision.logins.extend(std::iter::repeat_n(key, logins).cloned());
         if host.is_unused() {
-            hosts.remove(destination);
+            hosts.remove(key);
             supervision.wake();
         } else if logins > 0 {
             supervision.wake();
@@ -183,14 +194,9 @@ impl Pool {
         result
     }
 
-    /// Queues a call for the next channel to `destination`, at the end that `push` adds to.
-    pub(super) fn enqueue(
-        &self,
-        destination: &Destination,
-        job: Job,
-        push: fn(&mut VecDeque<Job>, Job),
-    ) {
-        self.update_with(destination, |host, supervision| {
+    /// Queues a call for the next channel to `key`, at the end that `push` adds to.
+    pub(super) fn enqueue(&self, key: &Key, job: Job, push: fn(&mut VecDeque<Job>, Job)) {
+        self.update_with(key, |host, supervision| {
             let (is_wanted, deadline) =
                 (job.is_wanted(supervision.waker.as_ref(), job.now()), job.wake_at());
             if deadline.is_some_and(|it| supervision.wakes_at.is_none_or(|planned| it < planned)) {

@@ -17,17 +17,18 @@ use crate::runtime::Timer;
 
 /// Queues a call for the next channel to `destination`.
 pub(crate) fn submit(pool: &Arc<Pool>, destination: &Destination, job: Job) {
-    pool.enqueue(destination, job, VecDeque::push_back);
+    pool.enqueue(&destination.clone().into(), job, VecDeque::push_back);
     Supervisor::ensure(pool);
 }
 
 /// Adds a connection that someone else has made.
 pub(crate) fn adopt(pool: &Arc<Pool>, destination: Destination, login: Login) {
-    pool.update(&destination, |host| {
+    let key = destination.into();
+    pool.update(&key, |host| {
         host.logging_in += 1;
         host.progress = (Phase::Open, login.target.clone());
     });
-    Attempt::new(pool, destination).start(Some(login));
+    Attempt::new(pool, key).start(Some(login));
 }
 
 struct Supervisor {
@@ -74,9 +75,7 @@ impl Supervisor {
         (state.supervision.waker, state.supervision.wakes_at) =
             (Some(cx.waker().clone()), wakes_at);
         drop(state);
-        logins
-            .into_iter()
-            .for_each(|destination| Attempt::new(&self.pool, destination).start(None));
+        logins.into_iter().for_each(|key| Attempt::new(&self.pool, key).start(None));
         if let Some(when) = wakes_at {
             timer.wake_at(cx, when);
         }
@@ -90,7 +89,7 @@ impl Drop for Supervisor {
         if !self.has_run {
             let Supervision { logins, .. } =
                 std::mem::take(&mut self.pool.state.lock().supervision);
-            logins.into_iter().for_each(|destination| drop(Attempt::new(&self.pool, destination)));
+            logins.into_iter().for_each(|key| drop(Attempt::new(&self.pool, key)));
         }
     }
 }

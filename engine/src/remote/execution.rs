@@ -169,6 +169,7 @@ impl Execution {
                 }
             }
             (Asked::Probe, _) => self.probe = Probe::Answered,
+            (Asked::Keepalive, _) => {}
         }
     }
 

@@ -9,3 +9,4 @@ mod window;
 
 pub(crate) use execution::Execution;
 pub(crate) use setup::check_length;
+pub(crate) use shell::session_type;

@@ -4,10 +4,18 @@ use std::os::unix::ffi::OsStrExt;
 
 use verbatim_core::shell::join;
 
+use crate::config::SessionType;
 use crate::request::{Command, Program};
 
 /// Runs its arguments, once `\n` and `\\` in them have been decoded.
 const DECODE: &str = r#"for w do case $w in *\\*) w=$(printf %b. "$w"); w=${w%.};; esac; set -- "$@" "$w"; shift; done; exec "$@""#;
+
+/// The command as `Match` in `ssh_config` sees it.
+pub(crate) fn session_type(command: &Command) -> SessionType {
+    Some(line(command))
+        .filter(|line| !line.is_empty())
+        .map_or(SessionType::Shell, SessionType::Exec)
+}
 
 pub(super) fn line(command: &Command) -> Vec<u8> {
     match &command.program {

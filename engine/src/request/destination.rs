@@ -1,15 +1,14 @@
 //! Where to run a command.
 
 use std::any::Any;
-use std::ffi::OsStr;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use verbatim_core::secret::holds_key;
 use verbatim_core::{Target, TargetKind};
 
 use super::Error;
+use super::setting::{refuse_keys, refuse_meaningless};
 
 /// A host, as `ssh` would be given it, with any settings that apply to it alone. A string converts
 /// to one. Calls to equal destinations share connections.
@@ -110,6 +109,7 @@ impl Destination {
         let texts =
             [&self.name].into_iter().chain(&self.user).chain(&self.jump).chain(&self.options);
         refuse_keys(texts.map(AsRef::as_ref).chain(self.identities.iter().map(AsRef::as_ref)))?;
+        refuse_meaningless(&self.options)?;
         let given = std::mem::take(&mut self.name);
         let url = given.strip_prefix("ssh://").map(|rest| rest.strip_suffix('/').unwrap_or(rest));
         let (user, mut host) = match url.unwrap_or(&given).rsplit_once('@') {
@@ -167,16 +167,6 @@ impl Destination {
             (Some(self.name.clone()), self.user.clone(), self.port);
         target
     }
-}
-
-/// Keeps a key that was given in place of a name out of command lines, messages and records.
-pub(crate) fn refuse_keys<'a>(mut settings: impl Iterator<Item = &'a OsStr>) -> Result<(), Error> {
-    if settings.any(|setting| holds_key(setting.as_encoded_bytes())) {
-        let problem =
-            "a setting is the text of a private key; give the path of its file as the identity";
-        return Err(Error::Destination(problem.into()));
-    }
-    Ok(())
 }
 
 impl From<&str> for Destination {

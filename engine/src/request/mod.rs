@@ -8,6 +8,7 @@ mod id;
 mod options;
 mod prompt;
 mod pty;
+mod setting;
 pub mod units;
 
 pub(crate) use command::Program;
@@ -16,7 +17,8 @@ pub use destination::Destination;
 pub(crate) use destination::Pin;
 pub use error::Error;
 pub use id::new_id;
-pub use options::Options;
+pub use options::{Link, Options};
 pub(crate) use prompt::Prompter;
 pub use prompt::{Prompt, PromptKind};
 pub use pty::Pty;
+pub(crate) use setting::split_setting;

@@ -1,9 +1,11 @@
 //! Questions that come up while logging in.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use verbatim_core::{Phase, TransportError};
 use zeroize::Zeroizing;
 
 /// What a [`Prompt`] asks for.
@@ -36,20 +38,30 @@ pub struct Prompt {
     pub echo: bool,
 }
 
-type Answer = dyn FnMut(&Prompt) -> Option<String> + Send;
+type Answer = dyn FnMut(&Prompt) -> Result<Option<String>, String> + Send;
 
 /// Asks one question at a time.
 #[derive(Clone)]
 pub(crate) struct Prompter(Arc<Mutex<Answer>>);
 
 impl Prompter {
-    pub fn new(answer: impl FnMut(&Prompt) -> Option<String> + Send + 'static) -> Self {
+    pub fn new(
+        answer: impl FnMut(&Prompt) -> Result<Option<String>, String> + Send + 'static,
+    ) -> Self {
         Self(Arc::new(Mutex::new(answer)))
     }
 
     /// Blocks until there is an answer.
-    pub fn ask(&self, prompt: &Prompt) -> Option<Zeroizing<String>> {
-        self.0.lock()(prompt).map(Zeroizing::new)
+    pub fn ask(&self, prompt: &Prompt) -> Result<Option<Zeroizing<String>>, TransportError> {
+        let answer = catch_unwind(AssertUnwindSafe(|| self.0.lock()(prompt)));
+        answer
+            .unwrap_or_else(|_| Err("it panicked".into()))
+            .map(|it| it.map(Zeroizing::new))
+            .map_err(|cause| {
+                let phase =
+                    if prompt.kind == PromptKind::HostKey { Phase::HostKey } else { Phase::Auth };
+                TransportError::new(phase, "prompt_failed", format!("the prompt failed: {cause}"))
+            })
     }
 }
 

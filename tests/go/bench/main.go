@@ -99,7 +99,7 @@ func seen(record *verbatim.Record, err error) int {
 }
 
 func ours() operation {
-	client, options := must(verbatim.NewClient(verbatim.SSHConfig("config"))), []verbatim.Option{}
+	client, options := must(verbatim.NewClient(verbatim.SSHConfig("config"), verbatim.Link(os.Getenv("LINK")))), []verbatim.Option{}
 	for range 3 {
 		seen(client.Run(ctx, host, "true"))
 	}

@@ -25,7 +25,8 @@ fn main() {
     let [name, work, host, line] = ["NAME", "WORK", "HOST", "LINE"].map(job::<String>);
     let [count, input, output] = ["COUNT", "INPUT", "OUTPUT"].map(job::<usize>);
     let frontend = if name == "async" { Frontend::Async } else { Frontend::Blocking };
-    let (client, host) = (frontend.client(Options::new().ssh_config("config")), &*host);
+    let (client, host) =
+        (frontend.client_on(job("LINK"), Options::new().ssh_config("config")), &*host);
     (0..3).for_each(|_| assert!(client.run(host, Command::new("true")).success()));
 
     let mut command = if host == LOCAL { Command::argv(line.split(' ')) } else { (&*line).into() };

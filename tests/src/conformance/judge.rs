@@ -4,9 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use verbatim_sync::{Record, StreamName};
+use verbatim_sync::{Link, LinkKind, Record, StreamName};
 
 use super::{Call, Case};
+use crate::frontend::link;
 
 /// The record without its payloads, and with what a case can say about them more readably.
 fn facts(call: &Call, record: &Record) -> Value {
@@ -65,6 +66,11 @@ pub(super) fn faults(case: &Case, call: &Call, record: &Record, scratch: &Path) 
         "target": {"kind": origin[0], "alias": call.host}, "order": origin[1], "success": record.success(), "finished_at": {"has": "Z"},
     });
     compare("record", &always, &facts, &mut faults);
+    if let Some(carrier) = record.target.as_ref().and_then(|target| target.link.as_ref())
+        && (*carrier == LinkKind::OpenSsh) != (link() == Link::OpenSsh)
+    {
+        faults.push(format!("it was carried by {carrier}"));
+    }
     let json = record.to_json();
     if verbatim_sync::read_record(json.as_bytes(), Some(scratch)).ok().as_ref() != Some(record) {
         faults.push("the record does not load as it was written".into());

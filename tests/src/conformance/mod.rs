@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use verbatim_sync::{Command, Limit, Options, Record, StreamName};
+use verbatim_sync::{Command, Limit, Link, Options, Record, StreamName};
 
-use crate::frontend::{Frontend, LOCAL, bash};
+use crate::frontend::{Frontend, LOCAL, bash, link};
 use crate::lab::{Lab, SHELLS};
 
 /// Most cases spend their time waiting.
@@ -26,6 +26,8 @@ struct Case {
     run: Call,
     /// Part of the record, with the additions that [`judge`] makes.
     expect: Value,
+    /// What stands in for that over the OpenSSH link, where `ssh` deals with the server.
+    expect_on_openssh: Option<Value>,
     /// A line of shell that must succeed afterwards, given `$STDOUT`.
     then: Option<String>,
     /// Whether it is about what bash does as the login shell.
@@ -126,7 +128,12 @@ pub fn check_under_each_shell(lab: &Lab, run: impl Fn(&Call) -> Record + Sync) {
 }
 
 fn cases() -> Vec<Case> {
-    serde_json::from_str(include_str!("../../conformance.json")).unwrap()
+    let mut cases: Vec<Case> =
+        serde_json::from_str(include_str!("../../conformance.json")).unwrap();
+    for case in cases.iter_mut().filter(|_| link() == Link::OpenSsh) {
+        case.expect = case.expect_on_openssh.take().unwrap_or(case.expect.take());
+    }
+    cases
 }
 
 fn check_runs<'a>(
@@ -150,7 +157,12 @@ fn check_runs<'a>(
                     .unwrap()
                     .push(format!("{name}: the command {record}\n  {}", faults.join("\n  ")));
             }
-            facts.lock().unwrap().insert(name, judge::repeatable(case, &call, &record));
+            // A master may or may not pass on what came just before a disconnect.
+            let is_a_race =
+                link() == Link::OpenSsh && case.expect["transport_error"]["code"] == "disconnected";
+            let repeatable =
+                if is_a_race { Value::Null } else { judge::repeatable(case, &call, &record) };
+            facts.lock().unwrap().insert(name, repeatable);
         }
     };
     std::thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(work))));

@@ -25,7 +25,7 @@ struct State {
 impl Clock {
     /// An engine that goes by this clock.
     pub fn engine(&self, options: Options) -> Engine {
-        Engine::new(Arc::new(self.clone()), options)
+        Engine::new(Arc::new(self.clone()), options.link(crate::frontend::link()))
     }
 
     /// Moves on by `seconds`, one at a time, with a moment after each for a server to answer.

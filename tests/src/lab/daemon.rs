@@ -1,10 +1,13 @@
 //! Real servers, as child processes.
 
 use std::fs::{self, File};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
+
+use tempfile::TempDir;
 
 use super::Lab;
 use crate::eventually;
@@ -12,6 +15,9 @@ use crate::eventually;
 /// Runs its arguments until stdin ends, so that a server cannot outlive a test that is killed.
 const WATCHER: &str =
     r#"exec 3<&0; "$@" 3<&- & server=$!; { read -r _ <&3; kill $server; } & wait $server"#;
+
+/// The hash of `sesame`, for a server that is told to take passwords.
+const PASSWORD: &str = "$5$lab$TzUS939E5JfHJ00FkDi.gCHVaqFT/kL7BGAQ0o4IbiB";
 
 const DOWNTIME: Duration = Duration::from_millis(100);
 
@@ -35,7 +41,7 @@ pub(super) fn add_account(lab: &Lab, name: &str, shell: &std::path::Path) {
 
 pub(super) fn prepare_account(lab: &Lab) {
     let ((uid, gid), home, work) = (owner(), lab.path("home"), lab.path("work"));
-    lab.append("passwd", &format!("lab:x:{uid}:{gid}::{}:/bin/bash\n", home.display()));
+    lab.append("passwd", &format!("lab:{PASSWORD}:{uid}:{gid}::{}:/bin/bash\n", home.display()));
     lab.append("group", &format!("lab:x:{gid}:\n"));
     lab.append(
         "home/relay",
@@ -142,10 +148,7 @@ impl Daemon {
             let port = 10_000
                 + (std::process::id() * 101 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000;
             let mut command = watched(lab, name, &line(port as u16));
-            command.uid(owner().0).gid(owner().1).env("LD_PRELOAD", "libnss_wrapper.so");
-            command
-                .env("NSS_WRAPPER_PASSWD", lab.path("passwd"))
-                .env("NSS_WRAPPER_GROUP", lab.path("group"));
+            as_server(lab, &mut command);
             let mut daemon = Self::spawn(port as u16, command);
             eventually("the server starts or fails", || {
                 log().contains(ready) || daemon.watcher.try_wait().unwrap().is_some()
@@ -156,6 +159,39 @@ impl Daemon {
         }
         panic!("{name} did not start; run `make setup`. It said:\n{}", log());
     }
+}
+
+/// Has `command` run without privileges, and see the lab's accounts.
+fn as_server(lab: &Lab, command: &mut Command) {
+    command.uid(owner().0).gid(owner().1).env("LD_PRELOAD", "libnss_wrapper.so");
+    command
+        .env("NSS_WRAPPER_PASSWD", lab.path("passwd"))
+        .env("NSS_WRAPPER_GROUP", lab.path("group"));
+}
+
+/// Starts a TinySSH for each connection, and returns the port and the home of its account `tiny`.
+pub(super) fn tinyssh(lab: &Lab) -> (u16, TempDir) {
+    // It refuses a home below a directory that others may write to, as /tmp is.
+    let bases =
+        [std::env::var("XDG_RUNTIME_DIR").ok(), Some("/run".into()), std::env::var("HOME").ok()];
+    let home = bases.iter().flatten().find_map(|base| tempfile::tempdir_in(base).ok()).unwrap();
+    let ((uid, gid), path) = (owner(), home.path().display());
+    lab.append("passwd", &format!("tiny:x:{uid}:{gid}::{path}:/bin/sh\n"));
+    lab.shell(&format!(
+        "PATH=$PATH:/usr/sbin; tinysshd-makekey -q tiny; cp -r home/.ssh {path}; chown -R {uid}:{gid} tiny {path}
+         echo \"* $(tinysshd-printkey tiny)\" >> known_hosts"
+    ));
+    let ((listener, port), mut command) = (super::listen(), Command::new("/usr/sbin/tinysshd"));
+    as_server(lab, command.arg(lab.path("tiny")).stderr(Stdio::null()));
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten().map(OwnedFd::from) {
+            let mut server =
+                command.stdin(stream.try_clone().unwrap()).stdout(stream).spawn().unwrap();
+            command.stdin(Stdio::null()).stdout(Stdio::null());
+            std::thread::spawn(move || server.wait());
+        }
+    });
+    (port, home)
 }
 
 fn watched(lab: &Lab, name: &str, line: &str) -> Command {

@@ -72,6 +72,8 @@ impl Lab {
     /// A lab with every host that the conformance cases name.
     pub fn standard() -> Self {
         let lab = Self::new();
+        // The default of `ssh` 9 takes so long that, many at once, it would use up the cases' deadlines.
+        lab.append("hosts", "KexAlgorithms curve25519-sha256\n");
         let openssh = lab.openssh("openssh", "");
         let dropbear = lab.dropbear("dropbear");
         let scripted = lab.scripted("scripted");
@@ -127,6 +129,18 @@ impl Lab {
         let mut file = File::options().create(true).append(true).open(self.path(name)).unwrap();
         file.set_permissions(Permissions::from_mode(0o644)).unwrap();
         file.write_all(text.as_bytes()).unwrap();
+    }
+
+    /// How many logins the OpenSSH server `alias` has accepted.
+    pub fn logins(&self, alias: &str) -> usize {
+        self.read(&format!("{alias}.log")).matches("Accepted ").count()
+    }
+
+    /// The ids of the OpenSSH masters that use this lab's configuration, and of their watchdogs.
+    pub fn masters(&self) -> Vec<String> {
+        let pattern = format!("ssh -M -E .*-F {}", self.dir.path().display());
+        let found = Command::new("pgrep").args(["-f", &pattern]).output().unwrap();
+        String::from_utf8(found.stdout).unwrap().lines().map(Into::into).collect()
     }
 
     /// Runs a line of shell in its directory, and returns the output.
@@ -201,6 +215,13 @@ impl Lab {
         self.add(alias, Daemon::dropbear(self, alias))
     }
 
+    /// Starts TinySSH. The home of its account lasts as long as the result.
+    pub fn tinyssh(&self, alias: &str) -> TempDir {
+        let (port, home) = daemon::tinyssh(self);
+        self.host(alias, port, "User tiny");
+        home
+    }
+
     /// Starts an agent that holds these keys, and returns its socket.
     pub fn agent(&self, name: &str, keys: &[&str]) -> PathBuf {
         self.daemons.lock().unwrap().push(Daemon::agent(self, name));
@@ -234,6 +255,13 @@ impl Lab {
         self.daemons.lock().unwrap().push(daemon);
         port
     }
+}
+
+/// The version of the `ssh` on the `PATH`.
+pub fn ssh_version() -> (u32, u32) {
+    let said = String::from_utf8(Command::new("ssh").arg("-V").output().unwrap().stderr).unwrap();
+    let mut numbers = said["OpenSSH_".len()..].split(['.', 'p']).map(|it| it.parse().unwrap());
+    (numbers.next().unwrap(), numbers.next().unwrap())
 }
 
 fn listen() -> (TcpListener, u16) {

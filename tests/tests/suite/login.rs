@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use verbatim_sync::{Destination, Options, PromptKind, Record};
-use verbatim_tests::frontend::Frontend;
+use verbatim_sync::{Destination, Link, Options, PromptKind, Record};
+use verbatim_tests::frontend::{Frontend, link};
 use verbatim_tests::lab::Lab;
 use verbatim_tests::on_both_frontends;
 
@@ -21,13 +21,13 @@ on_both_frontends!(
 );
 
 /// `ok`, or the code of the error.
-fn verdict(record: &Record) -> &str {
+pub fn verdict(record: &Record) -> &str {
     record.transport_error.as_ref().map_or("ok", |error| &error.code)
 }
 
 /// Runs `true` on `host`, with `settings` ahead of the lab's hosts, through both clients.
 #[track_caller]
-fn agree(lab: &Lab, frontend: Frontend, host: &str, settings: &str, expected: &str) -> Record {
+pub fn agree(lab: &Lab, frontend: Frontend, host: &str, settings: &str, expected: &str) -> Record {
     let (config, dir) = (lab.path("case"), lab.path(""));
     let base = lab.read("config").replace(&format!("IdentityFile {}id\n", dir.display()), "");
     let key = if settings.contains("IdentityFile") { "" } else { "IdentityFile LAB/id" };
@@ -63,7 +63,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
         lab.keygen(name, &format!("-t {flags} -N ''"));
     }
     for (name, flags) in
-        [("good", "-n 127.0.0.1"), ("foreign", "-n 'elsewhere,127.*'"), ("expired", "-V -2d:-1d")]
+        [("good", "-n 127.0.0.1"), ("foreign", "-n 'elsewhere,128.*'"), ("expired", "-V -2d:-1d")]
     {
         lab.shell(&format!(
             "cp host.pub {name}.pub; ssh-keygen -q -s ca -h -I {name} {flags} {name}.pub"
@@ -130,7 +130,14 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
             lines.escape_debug()
         );
         let record = agree(&lab, frontend, host, &settings, expected);
-        if lines == "NAME OTHER" {
+        if lines == "NAME OTHER" && link() == Link::OpenSsh {
+            let said = record.transport_error.unwrap().diagnostics.unwrap();
+            assert!(
+                said.contains(&record.target.unwrap().host_key.unwrap())
+                    && said.contains("known hosts:1"),
+                "{said}"
+            );
+        } else if lines == "NAME OTHER" {
             let message = record.transport_error.unwrap().message;
             for key in ["host", "other"] {
                 assert!(message.contains(
@@ -143,7 +150,7 @@ fn host_keys_get_the_verdict_of_ssh(frontend: Frontend) {
 }
 
 /// Options whose prompt gives these answers in turn, and the questions that it was asked.
-fn answering(
+pub fn answering(
     options: Options,
     answers: &[&str],
 ) -> (Options, Arc<Mutex<Vec<verbatim_sync::Prompt>>>) {
@@ -232,7 +239,8 @@ fn configuration_means_what_it_means_to_ssh(frontend: Frontend) {
         ("anything".into(), "127.0.0.1".into(), Some(port))
     );
     for setting in ["KnownHostsCommand", "RevokedHostKeys", "BindInterface"] {
-        let error = client
+        let error = frontend
+            .client_on(Link::Libssh2, lab.options())
             .run(Destination::new("host").option(format!("{setting}=/bin/true")), "true")
             .transport_error
             .unwrap();
@@ -319,8 +327,8 @@ fn agent_keys_are_tried_in_a_sensible_order(frontend: Frontend) {
     assert_eq!(said.unwrap(), "Too many authentication failures");
 
     // Here `ssh` would use up its tries on the agent.
-    let client = frontend
-        .client(lab.options().option(format!("IdentityAgent={}", lab.path("agent").display())));
+    let options = lab.options().option(format!("IdentityAgent={}", lab.path("agent").display()));
+    let client = frontend.client_on(Link::Auto, options);
     output(client.run("strict", "true"));
 }
 
@@ -372,9 +380,10 @@ fn jump_hosts_and_proxies_carry_a_call(frontend: Frontend) {
     }
     let broken =
         agree(&lab, frontend, "host", "ProxyCommand sh -c 'echo no route >&2'", "turned_away");
-    assert_eq!(
-        (broken.transport_error.unwrap().diagnostics.unwrap(), broken.stderr.bytes_seen),
-        ("no route".into(), Some(0))
+    let said = broken.transport_error.unwrap().diagnostics.unwrap();
+    assert_eq!(broken.stderr.bytes_seen, Some(0));
+    assert!(
+        said == "no route" || link() == Link::OpenSsh && said.lines().any(|it| it == "no route")
     );
 
     let (client, input) = (frontend.client(lab.options()), verbatim_tests::noise(20 << 20));
@@ -385,7 +394,7 @@ fn jump_hosts_and_proxies_carry_a_call(frontend: Frontend) {
     assert!(record.stdout.bytes().unwrap() == input);
     let jumps = record.target.unwrap().jumps;
     assert_eq!(Vec::from_iter(jumps.iter().map(|hop| hop.port.unwrap())), ports[..2]);
-    assert!(jumps.iter().all(|hop| hop.host_key.is_some()));
+    assert!(jumps.iter().all(|hop| hop.host_key.is_some() == (link() != Link::OpenSsh)));
     client.close();
 
     lab.host("circle", 1, "ProxyJump round");

@@ -210,7 +210,7 @@ fn a_failed_login_is_made_once_for_all_who_wait(frontend: Frontend) {
 fn an_adopted_session_gives_the_same_records(frontend: Frontend) {
     let lab = Lab::new();
     let relay = relayed(&lab, lab.openssh("server", ""));
-    let client = frontend.client(lab.options());
+    let client = frontend.client_on(verbatim_sync::Link::Libssh2, lab.options());
     let adopted = client.adopt(relay.port, &lab.path("id"));
     let line = "printf out; sleep 0.1; printf err >&2; kill -KILL $$";
     let own = client.run("server", line);

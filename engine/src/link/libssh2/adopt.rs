@@ -1,6 +1,6 @@
 //! Taking over a session that someone else has logged in with.
 
-use verbatim_core::Target;
+use verbatim_core::{LinkKind, Target};
 
 use super::link::Libssh2Link;
 use super::session::{self, Session};
@@ -24,7 +24,8 @@ pub(crate) fn adopt(
         .map_err(|error| Error::Adoption(format!("its socket cannot be used: {error}")))?;
     (target.host, target.port) =
         socket.peer().map(|peer| (peer.ip().to_string(), peer.port())).unzip();
+    target.link = Some(LinkKind::Libssh2);
     let session = Session::new(session, socket);
     target.host_key = Offered::parse(session.host_key()).ok().map(|offered| offered.fingerprint);
-    Ok(Login::new(executor, Libssh2Link::new(session, None), target, None))
+    Ok(Login::new(executor, Libssh2Link::new(session, None, None), target, None))
 }

@@ -1,5 +1,7 @@
 //! Which algorithms to offer, and in what order.
 
+use std::collections::BTreeSet;
+
 use ssh2::MethodType;
 
 use crate::config::{Role, Settings, Trust};
@@ -56,11 +58,30 @@ impl Algorithms {
 
     /// Prepares a new session for its handshake.
     pub fn apply(&self, session: &ssh2::Session) -> Result<(), ssh2::Error> {
-        session.method_pref(MethodType::Kex, &self.key_exchanges)?;
-        session.method_pref(MethodType::HostKey, &self.host_keys)?;
-        session.method_pref(MethodType::CryptCs, &self.ciphers)?;
-        session.method_pref(MethodType::CryptSc, &self.ciphers)?;
-        session.method_pref(MethodType::MacCs, &self.macs)?;
-        session.method_pref(MethodType::MacSc, &self.macs)
+        self.lists().into_iter().try_for_each(|(kind, list)| session.method_pref(kind, list))
+    }
+
+    /// Those that are allowed, and that libssh2 lacks.
+    pub fn lacking(&self) -> String {
+        let Ok(session) = ssh2::Session::new() else { return String::new() };
+        let mut names = BTreeSet::new();
+        for (kind, list) in self.lists() {
+            let supported = session.supported_algs(kind).unwrap_or_default();
+            names.extend(
+                list.split(',').filter(|name| !supported.contains(name) && !name.contains("sk-")),
+            );
+        }
+        Vec::from_iter(names).join(", ")
+    }
+
+    fn lists(&self) -> [(MethodType, &str); 6] {
+        [
+            (MethodType::Kex, &self.key_exchanges),
+            (MethodType::HostKey, &self.host_keys),
+            (MethodType::CryptCs, &self.ciphers),
+            (MethodType::CryptSc, &self.ciphers),
+            (MethodType::MacCs, &self.macs),
+            (MethodType::MacSc, &self.macs),
+        ]
     }
 }

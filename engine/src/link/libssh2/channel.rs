@@ -10,6 +10,7 @@ use libssh2_sys::{self as sys, LIBSSH2_CHANNEL};
 use verbatim_core::StreamName;
 
 use super::session::Session;
+use super::wire::RawChannel;
 use crate::link::interface::{ChannelId, Deliver, Ending, Event};
 use crate::link::messages::{Asked, ChannelKind, DATA, EXTENDED_DATA, WINDOW_ADJUST};
 use crate::runtime::with_buffer_of;
@@ -25,7 +26,7 @@ pub(super) struct Channel {
     pub id: ChannelId,
     /// libssh2's number for it, and the server's.
     pub numbers: [u32; 2],
-    raw: NonNull<LIBSSH2_CHANNEL>,
+    raw: RawChannel,
     /// Requests that are unanswered, oldest first.
     pub asked: VecDeque<Asked>,
     /// A window adjustment that a key exchange has held up.
@@ -45,11 +46,8 @@ pub(super) struct Channel {
     has_reported_close: bool,
 }
 
-// SAFETY: The channel belongs to a session, which is `Send`, and is used only under its lock.
-unsafe impl Send for Channel {}
-
 impl Channel {
-    pub fn new(id: ChannelId, raw: NonNull<LIBSSH2_CHANNEL>) -> Self {
+    pub fn new(id: ChannelId, raw: RawChannel) -> Self {
         Self {
             id,
             numbers: [u32::MAX; 2],
@@ -83,13 +81,13 @@ impl Channel {
                 session,
                 kind.name.as_ptr().cast(),
                 kind.name.len() as _,
-                0,
+                kind.window,
                 sys::LIBSSH2_CHANNEL_PACKET_DEFAULT,
                 kind.details.as_ptr().cast(),
                 kind.details.len() as _,
             );
             match (NonNull::new(channel), sys::libssh2_session_last_errno(session)) {
-                (Some(raw), _) => Poll::Ready(Ok(Self::new(id, raw))),
+                (Some(raw), _) => Poll::Ready(Ok(Self::new(id, RawChannel(raw)))),
                 (None, sys::LIBSSH2_ERROR_EAGAIN) => Poll::Pending,
                 (None, code) => {
                     Poll::Ready(Err(ssh2::Error::from_session_error_raw(session, code)
@@ -103,7 +101,7 @@ impl Channel {
     /// Runs `call` on the live channel, with its session locked. Every block below rests on that,
     /// and passes each buffer with its own length.
     fn with<T>(&self, session: &mut Session, call: impl FnOnce(*mut LIBSSH2_CHANNEL) -> T) -> T {
-        session.call(|_| call(self.raw.as_ptr()))
+        session.call(|_| call(self.raw.0.as_ptr()))
     }
 
     /// Notes what a packet of this `kind` has added, and returns whether that was output.
@@ -131,7 +129,7 @@ impl Channel {
 
     /// libssh2 discards all of a signal's report but its name.
     fn note_ending(&mut self, session: &mut Session) {
-        let (channel, mut name) = (self.raw.as_ptr(), ptr::null_mut());
+        let (channel, mut name) = (self.raw.0.as_ptr(), ptr::null_mut());
         // SAFETY: As for `with`. Only the signal's name is asked for. It is a terminated copy, which
         // is ours to free.
         session.call(|session| unsafe {

@@ -10,6 +10,7 @@ use socket2::{Domain, SockRef, Type};
 use verbatim_core::{Phase, TransportError};
 
 use crate::config::Settings;
+use crate::link::context::trace;
 use crate::runtime::{Interest, Runtime, Socket};
 
 /// How long one address has to itself before the next is tried beside it (RFC 8305).
@@ -83,6 +84,7 @@ pub(super) async fn connect(
                 break;
             }
             let Some((remote, local)) = untried.next() else { return Poll::Ready(None) };
+            trace!(settings, "connecting to {remote}");
             match begin(runtime, remote, local) {
                 Ok(socket) => trying.push(socket),
                 Err(error) => last_error = error,

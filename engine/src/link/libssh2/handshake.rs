@@ -9,14 +9,14 @@ use verbatim_core::{Phase, TransportError};
 
 use super::algorithms::Algorithms;
 use super::wire;
-use crate::link::failure::TURNED_AWAY;
+use crate::link::failure::{Cause, Failure, turned_away};
 use crate::runtime::{Interest, Socket};
 
 /// Starts a non-blocking session on `socket`, and exchanges keys.
 pub(super) async fn shake_hands(
     socket: &Socket,
     algorithms: &Algorithms,
-) -> Result<Session, TransportError> {
+) -> Result<Session, Failure> {
     let exchange = async {
         let mut session = Session::new()?;
         session.set_blocking(false);
@@ -26,33 +26,31 @@ pub(super) async fn shake_hands(
         socket.retry(&session.clone(), || session.handshake()).await?;
         Ok(session)
     };
-    exchange.await.map_err(explain)
+    exchange.await.map_err(|error| explain(&error, algorithms))
 }
 
-fn explain(error: ssh2::Error) -> TransportError {
-    use libssh2_sys::{
-        LIBSSH2_ERROR_KEX_FAILURE as KEX_FAILURE,
-        LIBSSH2_ERROR_METHOD_NOT_SUPPORTED as METHOD_NOT_SUPPORTED,
-    };
-    const NO_AGREEMENT: &str = "there is no algorithm in common, or the connection was lost; \
-        compare KexAlgorithms, HostKeyAlgorithms, Ciphers and MACs with the server's";
-
-    let cause = error.message();
-    let (code, message) = match error.code() {
+fn explain(error: &ssh2::Error, algorithms: &Algorithms) -> Failure {
+    let failed =
+        |message: String| TransportError::new(Phase::Handshake, "handshake_failed", message);
+    let (error, cause) = match error.code() {
         // libssh2 has one code for both causes.
-        ssh2::ErrorCode::Session(KEX_FAILURE | METHOD_NOT_SUPPORTED) => (
-            "handshake_failed",
-            format!("{cause}: {NO_AGREEMENT}"),
-        ),
+        ErrorCode::Session(
+            sys::LIBSSH2_ERROR_KEX_FAILURE | sys::LIBSSH2_ERROR_METHOD_NOT_SUPPORTED,
+        ) => {
+            let message = format!(
+                "libssh2 and the server have no algorithm in common, or the connection was lost; these are allowed, and need the OpenSSH link: {}",
+                algorithms.lacking()
+            );
+            (failed(message), Cause::Lack)
+        }
         // The words of libssh2's session.c, which has no code for this step.
-        _ if cause.contains("banner") => (
-            TURNED_AWAY,
-            "the connection closed before the server's greeting; it may be busy (MaxStartups), or not be SSH".into(),
-        ),
-        _ => ("handshake_failed", format!("{cause}; see the server's log")),
+        _ if error.message().contains("banner") => (turned_away(), Cause::Busy),
+        _ => (failed(format!("{}; see the server's log", error.message())), Cause::Final),
     };
-    TransportError::new(Phase::Handshake, code, message)
-        .with_diagnostics(&wire::take_disconnect_message().unwrap_or_default())
+    Failure {
+        error: error.with_diagnostics(&wire::take_disconnect_message().unwrap_or_default()),
+        cause,
+    }
 }
 
 impl Socket {

@@ -2,45 +2,62 @@
 
 use std::os::unix::net::UnixStream;
 
-use verbatim_core::{Phase, Target, TransportError};
+use verbatim_core::{LinkKind, Phase, Target, TransportError};
 
 use super::algorithms::Algorithms;
+use super::auth::{self, History};
+use super::dial;
+use super::forwarding::Forwarder;
 use super::handshake::shake_hands;
 use super::link::Libssh2Link;
 use super::session::Session;
 use super::tunnel::Tunnel;
-use super::{Context, auth, dial};
 use crate::config::{Offered, Route, Settings, Trust};
-use crate::link::login::{Login, Progress};
+use crate::link::context::{Context, trace};
+use crate::link::failure::{Cause, Failure};
+use crate::link::login::Login;
 use crate::local::Helper;
 use crate::request::Command;
 use crate::runtime::Socket;
 
-pub(crate) async fn log_in(
+/// If the login `may_switch` to OpenSSH, it gives up as soon as it meets something that it lacks.
+pub(in crate::link) async fn log_in(
     context: Context<'_>,
     route: &Route,
-    progress: Progress<'_>,
-) -> Result<Login, TransportError> {
-    let (mut target, mut previous) = (route.target(), None);
+    may_switch: bool,
+) -> Result<Login, Failure> {
+    let (mut target, mut previous, mut history) = (route.target(), None, History::new(may_switch));
+    target.link = Some(LinkKind::Libssh2);
     for (index, settings) in route.hops.iter().enumerate() {
-        let mut hop = Hop { context, settings, index, target: &mut target, progress, proxy: None };
+        let (is_jump, history) = (index + 1 < route.hops.len(), &mut history);
+        let mut hop = Hop { context, settings, index, target: &mut target, history, proxy: None };
         let (outcome, proxy) = (hop.log_in(previous).await, hop.proxy);
-        let mut error = match outcome {
+        let Failure { mut error, mut cause } = match outcome {
             Ok(session) => {
-                let link = Libssh2Link::new(session, proxy);
+                let agent = settings.forwarded_agent.clone().filter(|_| !is_jump);
+                let forwarder = agent.map(|path| Forwarder::new(context.executor.runtime(), path));
+                let link = Libssh2Link::new(session, proxy, forwarder);
                 previous = Some(Login::new(context.executor, link, target.clone(), Some(settings)));
                 continue;
             }
-            Err(error) => error,
+            Err(failure) => failure,
         };
-        if index < target.jumps.len() {
+        if is_jump {
             error.message = format!("jump host {}: {}", settings.alias, error.message);
         }
-        return Err(match proxy {
-            Some(proxy) => proxy.explain(error).await,
-            None => error,
+        if let Some(proxy) = proxy {
+            error = proxy.explain(error).await;
+            // A proxy that has given up with words of its own may have had a password refused.
+            if cause == Cause::Busy && error.diagnostics.is_some() {
+                cause = Cause::Final;
+            }
+        }
+        return Err(Failure {
+            error,
+            cause: if history.is_repeatable { cause } else { Cause::Final },
         });
     }
+    (context.progress)(Phase::Open, &target);
     Ok(previous.expect("a route ends at its destination"))
 }
 
@@ -51,16 +68,16 @@ struct Hop<'a> {
     index: usize,
     /// The whole route's.
     target: &'a mut Target,
-    progress: Progress<'a>,
+    history: &'a mut History,
     proxy: Option<Helper>,
 }
 
 impl Hop<'_> {
     fn report(&self, phase: Phase) {
-        (self.progress)(phase, self.target);
+        (self.context.progress)(phase, self.target);
     }
 
-    async fn log_in(&mut self, via: Option<Login>) -> Result<Session, TransportError> {
+    async fn log_in(&mut self, via: Option<Login>) -> Result<Session, Failure> {
         let (runtime, settings) = (&**self.context.executor, self.settings);
         let mut phase = Phase::Resolve;
         let greeting = async {
@@ -68,9 +85,14 @@ impl Hop<'_> {
             phase = Phase::Handshake;
             self.report(Phase::Handshake);
             let trust = Trust::load(runtime, settings, socket.peer().map(|it| it.ip())).await?;
+            if trust.needs_openssh() {
+                let message = "the host is known only by a kind of key that needs the OpenSSH link";
+                let error = TransportError::new(Phase::HostKey, "host_key_invalid", message);
+                return Err(Failure { error, cause: Cause::Lack });
+            }
             let algorithms = Algorithms::new(settings, &trust);
             let session = shake_hands(&socket, &algorithms).await?;
-            Ok((socket, session, trust))
+            Ok::<_, Failure>((Session::new(session, socket), trust))
         };
         let Some(greeted) = runtime.within(settings.connect_timeout, greeting).await else {
             let message = format!(
@@ -78,11 +100,12 @@ impl Hop<'_> {
                 settings.endpoint(),
                 settings.connect_timeout.as_secs()
             );
-            return Err(TransportError::new(phase, "connect_timeout", message));
+            return Err(TransportError::new(phase, "connect_timeout", message).into());
         };
-        let (socket, session, trust) = greeted?;
+        let (mut session, trust) = greeted?;
 
-        let offered = Offered::parse(session.host_key().map(|(blob, _)| blob).unwrap_or_default())?;
+        let offered = Offered::parse(session.host_key())?;
+        trace!(settings, "{}; its key is {}", session.describe(), offered.fingerprint);
         let own = if self.index < self.target.jumps.len() {
             &mut self.target.jumps[self.index]
         } else {
@@ -90,10 +113,11 @@ impl Hop<'_> {
         };
         own.host_key = Some(offered.fingerprint.clone());
         self.report(Phase::HostKey);
-        trust.check(runtime, self.context.prompter, settings, &offered).await?;
+        let would_ask_again =
+            trust.check(runtime, self.context.prompter, settings, &offered).await?;
+        self.history.is_repeatable &= !would_ask_again;
         self.report(Phase::Auth);
-        auth::log_in(self.context, settings, &session, &socket).await?;
-        Ok(Session::new(session, socket))
+        auth::log_in(self.context, settings, &mut session, self.history).await.map(|()| session)
     }
 
     /// A socket whose other end is the host.
@@ -124,6 +148,7 @@ impl Hop<'_> {
         };
         let (near, far) = UnixStream::pair().map_err(|error| failed(&error))?;
         if let Some(via) = via {
+            trace!(settings, "connecting to {} through the jump host", settings.endpoint());
             let far = Socket::new(runtime, far).map_err(|error| failed(&error))?;
             let tunnel =
                 Tunnel::open(via, &settings.host, settings.port, far).await.map_err(|error| {
@@ -136,11 +161,12 @@ impl Hop<'_> {
                 })?;
             self.context.executor.start(tunnel.carry(runtime.timer()));
         } else if let Some(line) = &settings.proxy_command {
-            let command = Command::argv(["/bin/sh", "-c", &format!("exec {line}")]);
-            self.proxy = Some(
-                Helper::start(self.context.executor, command, Some(far.into()))
-                    .map_err(|error| failed(&error))?,
-            );
+            trace!(settings, "connecting to {} through the ProxyCommand", settings.endpoint());
+            let shell = std::env::var_os("SHELL").filter(|it| !it.is_empty());
+            let mut command = Command::new(shell.unwrap_or("/bin/sh".into()));
+            command.args(["-c", &format!("exec {line}")]);
+            let proxy = Helper::start_carrier(self.context.executor, command, far.into());
+            self.proxy = Some(proxy.map_err(|error| failed(&error))?);
         }
         Socket::new(runtime, near).map_err(|error| failed(&error))
     }

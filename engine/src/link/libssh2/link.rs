@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use verbatim_core::TransportError;
 
 use super::channel::Channel;
+use super::forwarding::Forwarder;
 use super::session::Session;
 use crate::config::split;
 use crate::link::interface::{ChannelId, Deliver, Event, Link};
@@ -21,6 +22,9 @@ const UNIMPLEMENTED: u8 = 3;
 const REQUEST_SUCCESS: u8 = 81;
 const REQUEST_FAILURE: u8 = 82;
 
+/// Past this many, the server may open no more to the agent.
+const MAX_CHANNELS: usize = 128;
+
 /// A global request that wants a reply.
 const KEEPALIVE: &[u8] = b"\x50\0\0\0\x15keepalive@openssh.com\x01";
 
@@ -35,6 +39,7 @@ pub(super) struct Libssh2Link {
     has_answered_keepalive: bool,
     /// The `ProxyCommand` that carries the session.
     proxy: Option<Helper>,
+    forwarder: Option<Forwarder>,
 }
 
 fn find(channels: &mut [Channel], id: ChannelId) -> Option<&mut Channel> {
@@ -48,7 +53,8 @@ fn numbers(packet: &[u8]) -> [u32; 2] {
 }
 
 impl Libssh2Link {
-    pub fn new(session: Session, proxy: Option<Helper>) -> Self {
+    pub fn new(session: Session, proxy: Option<Helper>, forwarder: Option<Forwarder>) -> Self {
+        session.accept_agent_channels(forwarder.is_some());
         let (server, (channels, next_id, opening, unsent)) = (session.server(), Default::default());
         Self {
             session,
@@ -59,13 +65,22 @@ impl Libssh2Link {
             unsent,
             has_answered_keepalive: false,
             proxy,
+            forwarder,
         }
     }
 
     fn take_in(&mut self, bytes: &[u8], deliver: Deliver<'_>) -> Result<(), TransportError> {
         // Whether libssh2 may be holding a packet that no one will ask for.
-        let mut has_leftovers = false;
+        let (mut has_leftovers, mut opened) = (false, Vec::new());
         let taken = self.session.take_in(bytes, |session, kind| {
+            for raw in session.agent_channels.drain(..) {
+                let id = self.next_id.take_next();
+                self.channels.push(Channel::new(id, raw));
+                opened.push(id);
+            }
+            if self.channels.len() >= MAX_CHANNELS {
+                session.accept_agent_channels(false);
+            }
             let noted = self.channels.iter_mut().map(|channel| channel.note(session, kind));
             let has_output = noted.fold(false, |any, has_output| any | has_output);
             has_leftovers |= match kind {
@@ -76,6 +91,16 @@ impl Libssh2Link {
             self.has_answered_keepalive |=
                 matches!(kind, Some(REQUEST_SUCCESS | REQUEST_FAILURE | UNIMPLEMENTED));
         });
+        let mut forwarder = self.forwarder.take();
+        if let Some(forwarder) = &mut forwarder {
+            opened.into_iter().for_each(|channel| forwarder.add(channel));
+            self.session.accept_agent_channels(self.channels.len() < MAX_CHANNELS);
+        }
+        let deliver: Deliver<'_> = &mut |channel, event| {
+            if !forwarder.as_mut().is_some_and(|it| it.takes(channel, &event)) {
+                deliver(channel, event);
+            }
+        };
         self.deliver_opening(deliver);
         self.deliver_answers(deliver);
         self.channels.iter_mut().for_each(|it| it.deliver_output(&mut self.session, deliver));
@@ -83,6 +108,7 @@ impl Libssh2Link {
             self.session.discard(0..=u8::MAX);
         }
         self.channels.iter_mut().for_each(|it| it.deliver_endings(&mut self.session, deliver));
+        self.forwarder = forwarder;
         taken
     }
 
@@ -226,6 +252,10 @@ impl Link for Libssh2Link {
     }
 
     fn flush(&mut self, cx: &mut Context<'_>) {
+        if let Some(mut forwarder) = self.forwarder.take() {
+            forwarder.relay(cx, self);
+            self.forwarder = Some(forwarder);
+        }
         self.channels.iter_mut().for_each(|channel| channel.grant(&mut self.session, None));
         self.send_closes();
         self.session.transport.flush(cx);

@@ -8,8 +8,8 @@ mod adopt;
 mod algorithms;
 mod auth;
 mod channel;
-mod context;
 mod dial;
+mod forwarding;
 mod handshake;
 mod hop;
 mod link;
@@ -19,6 +19,5 @@ mod wire;
 
 pub(crate) use adopt::Adoptable;
 pub(super) use adopt::adopt;
-pub(super) use context::Context;
 pub(super) use hop::log_in;
 pub(super) use session::load_in_background;

@@ -17,9 +17,10 @@ use std::sync::Once;
 use std::{io, ptr, slice};
 
 use libssh2_sys::{self as sys, LIBSSH2_SESSION};
+use ssh2::MethodType;
 use verbatim_core::TransportError;
 
-use super::wire::{self, Wire};
+use super::wire::{self, RawChannel, Wire};
 use crate::link::failure::{disconnected, unreadable};
 use crate::link::server::Server;
 use crate::link::transport::Transport;
@@ -67,6 +68,8 @@ pub(super) struct Session {
     pub transport: Transport,
     /// The server broke a rule, so whatever libssh2 has taken in since then may follow a gap.
     pub is_broken: bool,
+    /// Channels that the server has opened to the agent, until they are taken.
+    pub agent_channels: Vec<RawChannel>,
 }
 
 impl Session {
@@ -76,11 +79,35 @@ impl Session {
         wire::install(&inner);
         // SAFETY: The session is locked. Deadlines are ours, so its own 60 s one is put out of reach.
         unsafe { libssh2_session_set_read_timeout(&mut *inner.raw(), i32::MAX.into()) };
-        Self { inner, transport: Transport::new(socket), is_broken: false }
+        Self {
+            inner,
+            transport: Transport::new(socket),
+            is_broken: false,
+            agent_channels: Vec::new(),
+        }
     }
 
     pub fn server(&self) -> Server {
         Server::of(self.inner.banner_bytes().unwrap_or_default())
+    }
+
+    /// The server, and the algorithms agreed with it.
+    pub fn describe(&self) -> String {
+        let [exchange, cipher] = [MethodType::Kex, MethodType::CryptSc]
+            .map(|it| self.inner.methods(it).unwrap_or_default());
+        format!(
+            "the server is {}, with {exchange} and {cipher}",
+            self.inner.banner().unwrap_or_default()
+        )
+    }
+
+    /// The algorithms that an RSA key may sign with, separated by commas.
+    pub fn allow_rsa_signatures(&self, algorithms: &str) {
+        self.inner.method_pref(MethodType::SignAlgo, algorithms).expect("any list is taken");
+    }
+
+    pub fn accept_agent_channels(&self, accepts: bool) {
+        wire::accept_agent_channels(&self.inner, accepts);
     }
 
     pub fn host_key(&self) -> &[u8] {
@@ -98,7 +125,8 @@ impl Session {
         call: impl FnOnce(*mut LIBSSH2_SESSION) -> T,
     ) -> T {
         let outbound = RefCell::new(&mut self.transport.outbound);
-        let wire = Wire { released: Cell::new(bytes), outbound };
+        let agent_channels = RefCell::new(&mut self.agent_channels);
+        let wire = Wire { released: Cell::new(bytes), outbound, agent_channels };
         let result = wire.lend(|| call(&mut *self.inner.raw()));
         *bytes = &bytes[bytes.len() - wire.released.get().len()..];
         result

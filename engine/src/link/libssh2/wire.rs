@@ -5,13 +5,15 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
-use std::{ptr, slice};
+use std::ptr::{self, NonNull};
+use std::slice;
 
-use libssh2_sys::LIBSSH2_SESSION;
+use libssh2_sys::{LIBSSH2_CHANNEL, LIBSSH2_SESSION};
 
 const CALLBACK_DISCONNECT: c_int = 2;
 const CALLBACK_SEND: c_int = 5;
 const CALLBACK_RECV: c_int = 6;
+const CALLBACK_AUTHAGENT: c_int = 7;
 
 unsafe extern "C" {
     fn libssh2_session_callback_set2(
@@ -25,7 +27,13 @@ unsafe extern "C" {
 pub(super) struct Wire<'a> {
     pub released: Cell<&'a [u8]>,
     pub outbound: RefCell<&'a mut Vec<u8>>,
+    pub agent_channels: RefCell<&'a mut Vec<RawChannel>>,
 }
+
+pub(super) struct RawChannel(pub NonNull<LIBSSH2_CHANNEL>);
+
+// SAFETY: A channel belongs to a session, which is `Send`, and is used only under its lock.
+unsafe impl Send for RawChannel {}
 
 thread_local! {
     static WIRE: Cell<*const c_void> = const { Cell::new(ptr::null()) };
@@ -104,6 +112,24 @@ pub(super) fn watch_for_disconnect(session: &ssh2::Session) {
     unsafe {
         libssh2_session_callback_set2(&mut *session.raw(), CALLBACK_DISCONNECT, disconnect as _)
     };
+}
+
+extern "C" fn agent_channel(
+    _: *mut LIBSSH2_SESSION,
+    channel: *mut LIBSSH2_CHANNEL,
+    _: *mut c_void,
+) {
+    with_wire(|wire| {
+        wire.agent_channels.borrow_mut().extend(NonNull::new(channel).map(RawChannel));
+        0
+    });
+}
+
+/// Whether the server may open channels to the agent, which the wire then collects.
+pub(super) fn accept_agent_channels(session: &ssh2::Session, accepts: bool) {
+    let callback = if accepts { agent_channel as _ } else { ptr::null() };
+    // SAFETY: The session is locked, and the function has the signature of this callback.
+    unsafe { libssh2_session_callback_set2(&mut *session.raw(), CALLBACK_AUTHAGENT, callback) };
 }
 
 /// From here on, the session never touches its socket.

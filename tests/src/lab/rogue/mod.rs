@@ -9,7 +9,12 @@
 //! - `wait`: until the client sends input, or its end
 //! - `keepalives`: prints how many it has had
 //!
-//! It lets anyone in, has one channel at a time, and answers neither keepalives nor probes.
+//! It has one channel at a time, and answers neither keepalives nor probes. It lets anyone in, except:
+//!
+//! - `sign-in` gets a banner with a link, and is let in three seconds later
+//! - `suspended` gets a banner, and then a disconnect
+//! - `expired` has to change the password `sesame` to `fresh`
+//! - `instructed` gets instructions with no question, and is refused
 
 mod wire;
 
@@ -54,7 +59,8 @@ impl Session {
             let packet = self.receive()?;
             match packet[..] {
                 [5, ..] => self.wire.send(&[&[6], &packet[1..]].concat())?,
-                [50, ..] => self.wire.send(&[52])?,
+                [50, ..] => self.log_in(&packet[1..])?,
+                [61, ..] => self.wire.send(&[vec![51], string("publickey"), vec![0]].concat())?,
                 [90, ..] => {
                     (self.channel, self.is_open) = (packet[12..16].try_into().unwrap(), true);
                     self.send(91, &[0, 1 << 20, 32 << 10].map(u32::to_be_bytes).concat())?;
@@ -73,6 +79,35 @@ impl Session {
                 _ => {}
             }
         }
+    }
+
+    fn log_in(&mut self, request: &[u8]) -> io::Result<()> {
+        let is = |user: &str| request.starts_with(&string(user));
+        let has = |text: &str| request.windows(4 + text.len()).any(|it| it == string(text));
+        let text = |kind: u8, text: &str| [vec![kind], string(text), string("")].concat();
+        let go_on_with = |method: &str| [vec![51], string(method), vec![0]].concat();
+        let reply = if is("sign-in") {
+            self.wire.send(&text(53, "Visit https://login.example/a1\x1b[2J\n"))?;
+            self.wire.flush()?;
+            std::thread::sleep(std::time::Duration::from_secs(3));
+            vec![52]
+        } else if is("suspended") {
+            self.wire.send(&text(53, "This account is suspended.\n"))?;
+            [&[1, 0, 0, 0, 14][..], &string("goodbye"), &string("")].concat()
+        } else if is("expired") && !has("fresh") {
+            if has("sesame") {
+                text(60, "Your password has expired.")
+            } else {
+                go_on_with("password")
+            }
+        } else if is("instructed") && has("keyboard-interactive") {
+            [vec![60], string(""), string("Enrol a second factor first."), vec![0; 8]].concat()
+        } else if is("instructed") {
+            go_on_with(if has("none") { "keyboard-interactive" } else { "publickey" })
+        } else {
+            vec![52]
+        };
+        self.wire.send(&reply)
     }
 
     fn play(&mut self, step: &str) -> io::Result<()> {

@@ -87,8 +87,12 @@ impl Wire {
         self.writer.write_all(&packet)
     }
 
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+
     pub fn receive(&mut self) -> io::Result<Vec<u8>> {
-        self.writer.flush()?;
+        self.flush()?;
         let mut head = [0; 4];
         self.reader.read_exact(&mut head)?;
         let length = self

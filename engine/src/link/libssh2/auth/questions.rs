@@ -1,114 +1,150 @@
 //! Logging in with what a person answers: a password, or the server's own questions.
 
-use std::future::poll_fn;
-use std::task::Poll;
-
-use libssh2_sys as sys;
 use verbatim_core::{Escaped, TransportError};
+use zeroize::Zeroizing;
 
-use super::authenticator::{Authenticator, HUMAN_PATIENCE};
-use super::signing;
-use crate::link::libssh2::wire::take_disconnect_message;
-use crate::request::{Prompt, PromptKind, Prompter};
+use super::authenticator::{Authenticator, METHOD_REPLY, Outcome};
+use crate::config::{encode, split, split_string};
+use crate::link::refusal::password_expired;
+use crate::request::{Prompt, PromptKind};
+
+const INFO_RESPONSE: u8 = 61;
+
+/// The most questions in one request, and the most requests in one try.
+const MAX_QUESTIONS: u32 = 100;
+
+type Answer = Zeroizing<String>;
+
+/// The `answers` as strings, after `start`. It is sized once, so that growth leaves no copy behind.
+fn with_answers(start: &[u8], answers: &[Answer]) -> Zeroizing<Vec<u8>> {
+    let size = start.len() + answers.iter().map(|it| 4 + it.len()).sum::<usize>();
+    let mut fields = Zeroizing::new(Vec::with_capacity(size));
+    fields.extend(start);
+    answers.iter().for_each(|it| fields.extend(&*Zeroizing::new(encode![it.as_str()])));
+    fields
+}
 
 impl Authenticator<'_> {
-    pub(super) async fn try_password(&mut self) -> Result<(), TransportError> {
-        let Some(prompter) = self.prompter.clone() else { return Ok(()) };
+    async fn ask(&mut self, prompt: Prompt) -> Result<Option<Answer>, TransportError> {
+        let Some(prompter) = self.context.prompter_under(self.settings) else { return Ok(None) };
+        self.history.is_repeatable = false;
+        self.context.executor.unblock(move || prompter.ask(&prompt)).await
+    }
+
+    async fn ask_password(&mut self, what: &str) -> Result<Option<Answer>, TransportError> {
+        let text = format!("{what} for {}@{}: ", self.settings.user, self.settings.host);
+        self.ask(self.prompt(PromptKind::Password, text)).await
+    }
+
+    fn judge_answer(&mut self, method: &str, reply: &[u8]) -> Outcome {
+        let outcome = self.outcome(method, reply);
+        self.tried.answer_was_refused = outcome == Outcome::Refused;
+        outcome
+    }
+
+    pub(super) async fn try_password(&mut self) -> Result<Outcome, TransportError> {
         for _ in 0..self.settings.prompts {
-            let text = format!("Password for {}@{}: ", self.settings.user, self.settings.host);
-            let (prompter, prompt) = (prompter.clone(), self.prompt(PromptKind::Password, text));
-            let Some(password) = self.context.executor.unblock(move || prompter.ask(&prompt)).await
+            let Some(password) = self.ask_password("Password").await? else { break };
+            self.request("password", &with_answers(&[0], std::slice::from_ref(&password))).await?;
+            let mut reply = self.reply(false).await?;
+            if reply[0] == METHOD_REPLY {
+                reply = self.change_password(password, reply).await?;
+            }
+            match self.judge_answer("password", &reply) {
+                Outcome::Refused if self.tried.is_offered("password") => {}
+                outcome => return Ok(outcome),
+            }
+        }
+        Ok(Outcome::Refused)
+    }
+
+    /// Meets the server's `demand` for a new password, and returns its last reply.
+    async fn change_password(
+        &mut self,
+        old: Answer,
+        mut demand: Vec<u8>,
+    ) -> Result<Vec<u8>, TransportError> {
+        for _ in 0..self.settings.prompts {
+            let text = split_string(&mut &demand[1..]).unwrap_or_default();
+            self.banners.show(self.context.executor, self.settings, text).await;
+            // A callback that has just one password to give must not set it as the new one.
+            let Some(new) = self.ask_password("New password").await?.filter(|new| *new != old)
             else {
                 break;
             };
-            self.has_answered = true;
-            if self.step(|| signing::password(self.session, &self.user, &password)).await?.is_ok() {
-                break;
+            if self.ask_password("New password again").await?.as_ref() != Some(&new) {
+                continue;
+            }
+            self.request("password", &with_answers(&[1], &[old.clone(), new])).await?;
+            demand = self.reply(false).await?;
+            if demand[0] != METHOD_REPLY {
+                return Ok(demand);
             }
         }
-        self.list_methods().await
+        Err(password_expired(self.settings))
     }
 
-    pub(super) async fn try_challenges(&mut self) -> Result<(), TransportError> {
-        let Some(prompter) = self.prompter.clone() else { return Ok(()) };
-        let template = self.prompt(PromptKind::Challenge, String::new());
+    pub(super) async fn try_challenges(&mut self) -> Result<Outcome, TransportError> {
+        const METHOD: &str = "keyboard-interactive";
         for _ in 0..self.settings.prompts {
-            let mut answerer = Answerer {
-                prompter: prompter.clone(),
-                template: template.clone(),
-                answered: false,
-            };
-            // libssh2 asks from inside its own call, so each call goes where it may block.
-            let outcome = loop {
-                let session = self.session.clone();
-                let attempt = move || {
-                    let result = session.userauth_keyboard_interactive(
-                        &answerer.template.user.clone(),
-                        &mut answerer,
-                    );
-                    (answerer, result, take_disconnect_message())
-                };
-                let (returned, result, said) = self.context.executor.unblock(attempt).await;
-                answerer = returned;
-                match self.judge(result, said)? {
-                    Err(sys::LIBSSH2_ERROR_EAGAIN) => {
-                        self.bounded(HUMAN_PATIENCE, "the server", self.until_socket_is_ready())
-                            .await?
-                    }
-                    outcome => break outcome,
+            self.request(METHOD, &encode!["", ""]).await?;
+            let (mut reply, mut has_answered) = (self.reply(true).await?, false);
+            for _ in 0..MAX_QUESTIONS {
+                if reply[0] != METHOD_REPLY {
+                    break;
                 }
+                // A request for another method ends this one, with no wrong answer on the account.
+                let Some(answers) = self.answer(&reply[1..]).await? else {
+                    return Ok(Outcome::Refused);
+                };
+                has_answered |= !answers.is_empty();
+                self.send(&with_answers(&encode![INFO_RESPONSE, answers.len()], &answers)).await?;
+                reply = self.reply(true).await?;
+            }
+            let outcome = if has_answered {
+                self.judge_answer(METHOD, &reply)
+            } else {
+                self.outcome(METHOD, &reply)
             };
-            self.has_answered |= answerer.answered;
-            if outcome.is_ok() || !answerer.answered {
-                break;
+            if outcome != Outcome::Refused || !has_answered || !self.tried.is_offered(METHOD) {
+                return Ok(outcome);
             }
         }
-        self.list_methods().await
+        Ok(Outcome::Refused)
     }
 
-    async fn until_socket_is_ready(&self) {
-        let mut waited = false;
-        poll_fn(|cx| {
-            if std::mem::replace(&mut waited, true) {
-                return Poll::Ready(());
+    /// `None` if a question got no answer.
+    async fn answer(&mut self, mut fields: &[u8]) -> Result<Option<Vec<Answer>>, TransportError> {
+        let [title, instructions, _language] =
+            [(); 3].map(|()| split_string(&mut fields).unwrap_or_default());
+        let count = split(&mut fields).unwrap_or(0).min(MAX_QUESTIONS);
+        let mut preamble = String::new();
+        for text in [title, instructions] {
+            if count == 0 {
+                self.banners.show(self.context.executor, self.settings, text).await;
+            } else {
+                self.banners.keep(text);
             }
-            self.socket.wake_for(cx, self.session);
-            Poll::Pending
-        })
-        .await;
-    }
-}
-
-struct Answerer {
-    prompter: Prompter,
-    template: Prompt,
-    /// Whether the latest question got an answer, so that another round is worth trying.
-    answered: bool,
-}
-
-impl ssh2::KeyboardInteractivePrompt for Answerer {
-    fn prompt(
-        &mut self,
-        title: &str,
-        instructions: &str,
-        questions: &[ssh2::Prompt<'_>],
-    ) -> Vec<String> {
-        let Prompt { user, host, .. } = &self.template;
-        let preamble = title.lines().chain(instructions.lines());
-        let mut preamble: String =
-            preamble.map(|line| format!("{}\n", Escaped(line.as_bytes()))).collect();
-        let answer = |question: &ssh2::Prompt<'_>| {
-            // The host's name shows whose question it is, so that it cannot pose as one of ours.
-            let text = format!(
-                "{}({user}@{host}) {}",
-                std::mem::take(&mut preamble),
-                Escaped(question.text.as_bytes())
+            preamble.extend(
+                String::from_utf8_lossy(text)
+                    .lines()
+                    .map(|it| format!("{}\n", Escaped(it.as_bytes()))),
             );
-            let answer =
-                self.prompter.ask(&Prompt { text, echo: question.echo, ..self.template.clone() });
-            self.answered = answer.is_some();
-            answer.map(|it| it.to_string()).unwrap_or_default()
-        };
-        questions.iter().map(answer).collect()
+        }
+        let mut answers = Vec::new();
+        for _ in 0..count {
+            let question = Escaped(split_string(&mut fields).unwrap_or_default());
+            // The host's name shows whose question it is, so that it cannot pose as one of ours.
+            let (user, host) = (&self.settings.user, &self.settings.host);
+            let text = format!("{}({user}@{host}) {question}", std::mem::take(&mut preamble));
+            let echo = split(&mut fields).is_some_and(|it: u8| it != 0);
+            let Some(answer) =
+                self.ask(Prompt { echo, ..self.prompt(PromptKind::Challenge, text) }).await?
+            else {
+                return Ok(None);
+            };
+            answers.push(answer);
+        }
+        Ok(Some(answers))
     }
 }

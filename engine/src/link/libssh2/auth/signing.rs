@@ -1,4 +1,4 @@
-//! Steps of a login, on a session that still uses its socket.
+//! libssh2's login with a key, which alone knows the session's id. Each call returns its code.
 //!
 //! `ssh2` has its own versions, but they leave unwiped copies of each secret behind, and its agent
 //! client blocks.
@@ -8,7 +8,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::{ptr, slice};
 
 use libssh2_sys::{self as sys, LIBSSH2_SESSION};
-use ssh2::Session;
+
+use crate::config::key_file::Secret;
+use crate::link::libssh2::session::Session;
 
 type Sign = extern "C" fn(
     *mut LIBSSH2_SESSION,
@@ -30,58 +32,16 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-fn step(
-    session: &Session,
-    call: impl FnOnce(*mut LIBSSH2_SESSION) -> c_int,
-) -> Result<(), ssh2::Error> {
-    let mut raw = session.raw();
-    match call(&mut *raw) {
-        0 => Ok(()),
-        code => Err(ssh2::Error::from_session_error_raw(&mut *raw, code)),
-    }
-}
-
-/// The methods that the server offers, separated by commas. Empty if it needs none.
-pub(crate) fn methods(session: &Session, user: &CStr) -> Result<String, ssh2::Error> {
-    let mut methods = String::new();
-    // SAFETY: The session is locked. The list is terminated, and is copied before the next call.
-    step(session, |raw| unsafe {
-        let list = sys::libssh2_userauth_list(raw, user.as_ptr(), user.count_bytes() as _);
-        if !list.is_null() {
-            methods = CStr::from_ptr(list).to_string_lossy().into_owned();
-        } else if sys::libssh2_userauth_authenticated(raw) == 0 {
-            return sys::libssh2_session_last_errno(raw);
-        }
-        0
-    })?;
-    Ok(methods)
-}
-
-pub(crate) fn password(session: &Session, user: &CStr, password: &str) -> Result<(), ssh2::Error> {
-    // SAFETY: The session is locked, and each pointer comes with its length.
-    step(session, |raw| unsafe {
-        let (name, secret) = (user.as_ptr(), password.as_ptr().cast());
-        sys::libssh2_userauth_password_ex(
-            raw,
-            name,
-            user.count_bytes() as _,
-            secret,
-            password.len() as _,
-            None,
-        )
-    })
-}
-
-/// Logs in with the text of a private key file. `public` is a certificate's line, or empty.
-pub(crate) fn private_key(
-    session: &Session,
+/// Logs in with a key from a file. `public` is a certificate's line, or empty.
+pub(super) fn private_key(
+    session: &mut Session,
     user: &CStr,
     public: &str,
-    private: &[u8],
-    passphrase: &CStr,
-) -> Result<(), ssh2::Error> {
+    secret: &Secret,
+) -> c_int {
+    let (private, passphrase) = (&secret.text, secret.passphrase());
     // SAFETY: The session is locked, and each pointer is terminated or comes with its length.
-    step(session, |raw| unsafe {
+    session.call(|raw| unsafe {
         sys::libssh2_userauth_publickey_frommemory(
             raw,
             user.as_ptr(),
@@ -96,7 +56,7 @@ pub(crate) fn private_key(
 }
 
 /// Where a login stands with a key that someone else signs for.
-pub(crate) enum Signing {
+pub(super) enum Signing {
     /// The server has not said that it would take the key.
     Offered,
     /// It would, and this needs signing. The caller moves on to one of the next two.
@@ -105,19 +65,19 @@ pub(crate) enum Signing {
     Withdrawn,
 }
 
-/// Offers a public key. Returns `Ok` early, without having logged in, when a signature is wanted.
-pub(crate) fn public_key(
-    session: &Session,
+/// Offers a public key. Returns 0 early, without having logged in, when a signature is wanted.
+pub(super) fn public_key(
+    session: &mut Session,
     user: &CStr,
     key: &[u8],
     signing: &mut Signing,
-) -> Result<(), ssh2::Error> {
+) -> c_int {
     let state = ptr::from_mut(signing).cast();
     // SAFETY: The session is locked, and `state` outlives the call, during which only `sign` uses it.
-    let result = step(session, |raw| unsafe {
+    let code = session.call(|raw| unsafe {
         libssh2_userauth_publickey(raw, user.as_ptr(), key.as_ptr(), key.len(), sign, state)
     });
-    if matches!(signing, Signing::Wanted(_)) { Ok(()) } else { result }
+    if matches!(signing, Signing::Wanted(_)) { 0 } else { code }
 }
 
 extern "C" fn sign(

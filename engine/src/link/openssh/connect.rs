@@ -1,0 +1,172 @@
+//! Finding a master, or starting one.
+
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::time::Duration;
+
+use verbatim_core::{LinkKind, Phase, Target, TransportError};
+
+use super::arguments::{fastest_ciphers, for_master};
+use super::attend::{attend, make_room_for_host_key};
+use super::holder::Shared;
+use super::link::{OpenSshLink, Ownership};
+use super::master::Master;
+use super::rendezvous::{Turn, reuse_path};
+use crate::config::{Persist, Route, Settings, Sharing};
+use crate::link::context::{Context, trace};
+use crate::link::failure::Failure;
+use crate::link::login::Login;
+use crate::link::messages::ChannelKind;
+
+/// How long a shared master stays that is not meant to persist. It counts in whole seconds, and the
+/// time starts before we have joined.
+const BRIEFLY: u64 = 2;
+
+/// How often to look whether another client has finished the login that we want too.
+const TURN_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Logs in, and opens the first channel. A shared master is tried only if the login `may_share`.
+pub(in crate::link) async fn log_in(
+    context: Context<'_>,
+    route: &Route,
+    reuse: Option<Duration>,
+    may_share: bool,
+) -> Result<Login, Failure> {
+    let mut connecting =
+        Connecting { context, settings: route.last(), target: route.target(), reuse };
+    connecting.target.link = Some(LinkKind::OpenSsh);
+    connecting.report(Phase::Connect);
+    let sharing = match reuse {
+        Some(time) => Some(Sharing {
+            path: reuse_path(route).map_err(cannot_start)?,
+            starts: !time.is_zero(),
+            persist: Persist::Seconds(time.as_secs().clamp(BRIEFLY, i32::MAX as u64)),
+        }),
+        None => route.last().sharing.clone(),
+    };
+    if let Some(sharing) = sharing.filter(|_| may_share)
+        && let Some(login) = connecting.share(sharing).await?
+    {
+        return Ok(login);
+    }
+    trace!(connecting.settings, "starting a private master");
+    let (mut master, link) = connecting.start(None).await?;
+    let mut link = link.expect("a private master is joined");
+    master.logged_in();
+    link.ownership = Some(Ownership::Private(Box::new(master)));
+    Ok(connecting.open(link).await?)
+}
+
+fn cannot_start(error: io::Error) -> TransportError {
+    TransportError::new(Phase::Connect, "ssh_failed", format!("cannot start `ssh`: {error}"))
+}
+
+struct Connecting<'a> {
+    context: Context<'a>,
+    settings: &'a Settings,
+    target: Target,
+    reuse: Option<Duration>,
+}
+
+impl Connecting<'_> {
+    fn report(&self, phase: Phase) {
+        (self.context.progress)(phase, &self.target);
+    }
+
+    async fn open(&self, link: OpenSshLink) -> Result<Login, TransportError> {
+        self.report(Phase::Open);
+        let mut login =
+            Login::new(self.context.executor, link, self.target.clone(), Some(self.settings));
+        match login.open_first(ChannelKind::SESSION).await {
+            Ok(_) => Ok(login),
+            Err(error) => {
+                let mut error = login.link.explain(error).await;
+                error.phase = Phase::Open;
+                Err(error)
+            }
+        }
+    }
+
+    async fn join(&self, sharing: &Sharing) -> io::Result<OpenSshLink> {
+        let (runtime, is_last) = (&**self.context.executor, self.reuse == Some(Duration::ZERO));
+        let joined = runtime.within(
+            self.settings.connect_timeout,
+            OpenSshLink::join(runtime, &sharing.path, is_last),
+        );
+        let mut link = joined.await.ok_or(io::ErrorKind::TimedOut)??;
+        let persist = if sharing.persist == Persist::No {
+            Persist::Seconds(BRIEFLY)
+        } else {
+            sharing.persist
+        };
+        link.ownership = Some(Ownership::Shared(Shared { path: sharing.path.clone(), persist }));
+        Ok(link)
+    }
+
+    /// `None` if the master is of no use. As for `ssh`, a connection of our own then stands in.
+    async fn share(&mut self, sharing: Sharing) -> Result<Option<Login>, Failure> {
+        let (settings, path, mut turn) = (self.settings, sharing.path.display(), None);
+        loop {
+            let error = match self.join(&sharing).await {
+                Ok(link) => {
+                    trace!(settings, "joined the master at {path}");
+                    drop(turn);
+                    return Ok(self
+                        .open(link)
+                        .await
+                        .inspect_err(|error| trace!(settings, "{error}"))
+                        .ok());
+                }
+                Err(error) => error,
+            };
+            let is_stale = error.kind() == io::ErrorKind::ConnectionRefused
+                && sharing.path.symlink_metadata().is_ok_and(|it| it.file_type().is_socket());
+            if !sharing.starts || !(is_stale || error.kind() == io::ErrorKind::NotFound) {
+                trace!(settings, "no master to join at {path}: {error}");
+                return Ok(None);
+            }
+            if self.reuse.is_some() && turn.is_none() {
+                turn = Turn::take(&sharing.path).map_err(cannot_start)?;
+                if turn.is_none() {
+                    self.context.executor.sleep(TURN_INTERVAL).await;
+                }
+                continue;
+            }
+            if is_stale {
+                let _ = std::fs::remove_file(&sharing.path);
+            }
+            break;
+        }
+        trace!(settings, "starting a shared master at {path}");
+        self.start(Some(&sharing)).await?;
+        drop(turn);
+        let link = self.join(&sharing).await.map_err(cannot_start)?;
+        Ok(Some(self.open(link).await?))
+    }
+
+    /// Returns once the master has logged in. A shared one has then gone into the background, and a
+    /// private one comes with its link.
+    async fn start(
+        &mut self,
+        sharing: Option<&Sharing>,
+    ) -> Result<(Master, Option<OpenSshLink>), Failure> {
+        let (executor, settings) = (self.context.executor, self.settings);
+        let mut options = vec![match sharing.map(|it| it.persist) {
+            None => "ControlPersist=no".into(),
+            Some(Persist::No) => format!("ControlPersist={BRIEFLY}"),
+            Some(Persist::Seconds(seconds)) => format!("ControlPersist={seconds}"),
+            Some(Persist::Forever) => "ControlPersist=yes".into(),
+        }];
+        options.extend(
+            fastest_ciphers(settings).filter(|_| sharing.is_none() || self.reuse.is_some()),
+        );
+        let query =
+            for_master(executor, settings, options, self.context.prompter.is_some()).await?;
+        make_room_for_host_key(settings, self.context.prompter.is_some());
+        let mut master =
+            Master::start(executor, &query, sharing.map(|it| &*it.path)).map_err(cannot_start)?;
+        let link = attend(self.context, settings, &mut master, &mut self.target, sharing.is_some())
+            .await?;
+        Ok((master, link))
+    }
+}
