@@ -13,11 +13,11 @@ LAYERS = re.findall(r"^mod (\w+);", (SOURCE / "lib.rs").read_text(), re.MULTILIN
 
 
 def read_modules() -> dict[Module, str]:
-    """Each file's code, without its comments and its unit tests."""
+    """Each file's code, without its comments, visibilities and unit tests."""
     modules = {}
     for path in SOURCE.rglob("*.rs"):
         parts = path.relative_to(SOURCE).with_suffix("").parts
-        code = re.sub(r"//.*", "", path.read_text().split("#[cfg(test)]")[0])
+        code = re.sub(r"//.*|pub\(in .*?\)", "", path.read_text().split("#[cfg(test)]")[0])
         modules[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = code
     return modules
 

@@ -119,7 +119,10 @@ fn a_fleet_sends_what_is_typed_but_not_the_answer_to_a_prompt() {
 #[test]
 fn a_proxy_may_ask_at_the_terminal_and_survives_ctrl_c() {
     let lab = lab();
-    lab.append("proxy", "read -rsp 'Gate: ' it </dev/tty 2>/dev/tty; [ $it = hunter2 ] && exec ssh -F config -W $1 host\n");
+    lab.append(
+        "proxy",
+        "read -rsp 'Gate: ' it </dev/tty; [ $it = hunter2 ] && exec ssh -F config -W $1 host\n",
+    );
     for link in ["libssh2", "openssh"] {
         let proxy = "-o 'ProxyCommand=bash proxy %h:%p'";
         let screen = Screen::new(

@@ -104,6 +104,13 @@ pub(crate) fn remember(path: &Path, name: &str, key: &PublicKey, hashed: bool) -
     } else {
         name.into()
     };
+    // One write, so that lines from other processes do not mix with it.
+    let line = format!("{hosts} {}\n", key.to_openssh().map_err(io::Error::other)?);
+    open_for_new_line(path)?.write_all(line.as_bytes())
+}
+
+/// Creates the file and its directory if need be, and ends its last line.
+pub(crate) fn open_for_new_line(path: &Path) -> io::Result<File> {
     if let Some(dir) = path.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     }
@@ -112,9 +119,8 @@ pub(crate) fn remember(path: &Path, name: &str, key: &PublicKey, hashed: bool) -
     if let Some(offset) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, offset)?;
     }
-    let start = if last == [b'\n'] { "" } else { "\n" };
-    // One write, so that lines from other processes do not mix with it.
-    file.write_all(
-        format!("{start}{hosts} {}\n", key.to_openssh().map_err(io::Error::other)?).as_bytes(),
-    )
+    if last != [b'\n'] {
+        file.write_all(b"\n")?;
+    }
+    Ok(file)
 }

@@ -23,7 +23,7 @@ pub(crate) use askpass::askpass_prompter;
 pub(crate) use encoding::{encode, split, split_string};
 pub(crate) use host_key::{Offered, Trust};
 pub(crate) use keyring::{Keyring, Passphrase};
-pub(crate) use known_hosts::Role;
+pub(crate) use known_hosts::{Role, open_for_new_line};
 pub(crate) use query::{Query, Sensitivity, SessionType};
 pub(crate) use resolver::Resolver;
 pub use route::Resolved;

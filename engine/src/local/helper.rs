@@ -10,8 +10,8 @@ use rustix::termios::tcgetpgrp;
 use verbatim_core::{By, Limit, Record, StreamName, Target, TargetKind, TransportError};
 
 use super::{Attachment, launch, prepare};
-use crate::call::{Handle, Job};
-use crate::request::{Command, Error, Program};
+use crate::call::{Handle, Job, Reader};
+use crate::request::{Command, Error, Lag, Program};
 use crate::runtime::Executor;
 use crate::store::{Amounts, Budget};
 
@@ -48,14 +48,20 @@ impl Helper {
         mut command: Command,
         attachment: Attachment,
     ) -> Result<Self, Error> {
-        command.grace(Duration::from_millis(200));
+        command.grace(Duration::from_millis(200)).lag(Lag::Skip);
         // Its output is bounded on its own, so that a spent budget fails no call.
         let budget = Budget::new(Amounts { memory: u64::MAX, spool: 0 });
         // Closing the client leaves it alone, since a call may need its proxy in order to stop.
         prepare(&mut command)?;
         let (budgets, target) = ([budget.clone(), budget], Target::new(TargetKind::Local));
-        let (job, handle) =
-            Job::new(executor.runtime(), &budgets, &Arc::default(), command, target, false);
+        let (job, handle) = Job::new(
+            executor.runtime(),
+            &budgets,
+            &Arc::default(),
+            command,
+            target,
+            attachment.socket.is_some(),
+        );
         launch(executor, job, attachment, async {});
         Ok(Self(handle))
     }
@@ -68,9 +74,18 @@ impl Helper {
         poll_fn(|cx| self.poll_record(cx)).await
     }
 
+    /// Passes on what a carrier writes to its stderr. Without a reader, that is not waited for.
+    pub fn reader(&self) -> Reader {
+        self.0.reader()
+    }
+
+    pub fn stop(&self) {
+        self.0.cancel(By::Cleanup);
+    }
+
     /// Stops it, and adds what it said on stderr to `error`.
     pub async fn explain(self, error: TransportError) -> TransportError {
-        self.0.cancel(By::Cleanup);
+        self.stop();
         let stderr = self.record().await.stderr;
         let said = stderr.tail.map_or(stderr.data, |tail| tail.data);
         error.with_diagnostics(&said)

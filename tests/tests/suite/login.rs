@@ -171,7 +171,7 @@ fn an_unknown_host_is_remembered_only_on_request(frontend: Frontend) {
     lab.openssh("host", "");
     let file = format!("UserKnownHostsFile {}", lab.path("new/known").display());
     for (answer, expected) in [("no", "host_key_unknown"), ("yes", "ok")] {
-        assert!(!lab.path("new/known").exists());
+        assert_eq!(std::fs::read(lab.path("new/known")).unwrap_or_default(), b"");
         let (options, asked) = answering(lab.options().option(&file), &[answer]);
         let record = frontend.client(options).run("host", "true");
         assert_eq!(verdict(&record), expected);

@@ -1,7 +1,10 @@
 //! Reaching each host of a route in turn, and logging in to it.
 
+use std::future::{pending, poll_fn};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use futures_lite::future::or;
 use verbatim_core::{LinkKind, Phase, Target, TransportError};
 
 use super::algorithms::Algorithms;
@@ -12,7 +15,9 @@ use super::handshake::shake_hands;
 use super::link::Libssh2Link;
 use super::session::Session;
 use super::tunnel::Tunnel;
+use crate::call::Live;
 use crate::config::{Offered, Route, Settings, Trust};
+use crate::link::banners::{Banners, HUMAN_PATIENCE};
 use crate::link::context::{Context, trace};
 use crate::link::failure::{Cause, Failure};
 use crate::link::login::Login;
@@ -79,7 +84,7 @@ impl Hop<'_> {
 
     async fn log_in(&mut self, via: Option<Login>) -> Result<Session, Failure> {
         let (runtime, settings) = (&**self.context.executor, self.settings);
-        let mut phase = Phase::Resolve;
+        let (mut phase, has_spoken) = (Phase::Resolve, AtomicBool::new(false));
         let greeting = async {
             let socket = self.reach(via, &mut phase).await?;
             phase = Phase::Handshake;
@@ -91,10 +96,19 @@ impl Hop<'_> {
                 return Err(Failure { error, cause: Cause::Lack });
             }
             let algorithms = Algorithms::new(settings, &trust);
-            let session = shake_hands(&socket, &algorithms).await?;
+            let session =
+                or(shake_hands(&socket, &algorithms), self.relay_proxy(&has_spoken)).await?;
             Ok::<_, Failure>((Session::new(session, socket), trust))
         };
-        let Some(greeted) = runtime.within(settings.connect_timeout, greeting).await else {
+        let expiry = async {
+            runtime.sleep(settings.connect_timeout).await;
+            // The proxy may have shown a sign-in link.
+            if has_spoken.load(Relaxed) && settings.values.text("connecttimeout").is_none() {
+                runtime.sleep(HUMAN_PATIENCE).await;
+            }
+            None
+        };
+        let Some(greeted) = or(expiry, async { Some(greeting.await) }).await else {
             let message = format!(
                 "{} did not answer within {} s; check the address, or raise ConnectTimeout",
                 settings.endpoint(),
@@ -118,6 +132,20 @@ impl Hop<'_> {
         self.history.is_repeatable &= !would_ask_again;
         self.report(Phase::Auth);
         auth::log_in(self.context, settings, &mut session, self.history).await.map(|()| session)
+    }
+
+    /// Shows what the proxy says, for as long as it is polled.
+    async fn relay_proxy<T>(&self, has_spoken: &AtomicBool) -> T {
+        let (reader, mut banners) = (self.proxy.as_ref().map(Helper::reader), Banners::default());
+        while let Some(reader) = &reader
+            && let Some(event) = poll_fn(|cx| reader.poll_next(cx)).await
+        {
+            if let Live::Output { bytes, .. } = event {
+                has_spoken.store(true, Relaxed);
+                banners.display(self.context.executor, self.settings, &bytes).await;
+            }
+        }
+        pending().await
     }
 
     /// A socket whose other end is the host.

@@ -37,7 +37,10 @@ pub(super) async fn for_master(
         ["ClearAllForwardings=yes", "PermitLocalCommand=no", "Tunnel=no", "LogLevel=DEBUG2"]
             .map(Into::into),
     );
-    first.push(format!("ConnectTimeout={}", settings.connect_timeout.as_secs()));
+    // Behind a proxy, that time would include a person's answers to the jump host.
+    if settings.is_direct() {
+        first.push(format!("ConnectTimeout={}", settings.connect_timeout.as_secs()));
+    }
     if settings.values.flag("forkafterauthentication") == Some(true) {
         first.push("ForkAfterAuthentication=no".into());
     }

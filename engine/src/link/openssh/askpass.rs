@@ -48,8 +48,10 @@ impl Interview {
         settings: &Settings,
         preamble: &str,
         question: &str,
+        wants_yes_or_no: bool,
     ) -> Result<Zeroizing<String>, TransportError> {
-        let prompt = prompt(settings, preamble, question);
+        let mut prompt = prompt(settings, preamble, question);
+        prompt.echo |= wants_yes_or_no;
         let (kind, prompter) = (prompt.kind, context.prompter.cloned());
         let key = question
             .strip_prefix("Enter passphrase for key '")
@@ -84,14 +86,15 @@ impl Interview {
         } else if kind == PromptKind::Password && !is_password("new") {
             self.password.clone_from(&answer);
         }
-        self.has_answered |= matches!(kind, PromptKind::Password | PromptKind::Challenge);
+        self.has_answered |=
+            !wants_yes_or_no && matches!(kind, PromptKind::Password | PromptKind::Challenge);
         let is_yes = |it: &Zeroizing<String>| {
             it.trim().eq_ignore_ascii_case("yes")
                 || it.trim().len() > 40 && question.contains(it.trim())
         };
         let line = |answer: &str| Zeroizing::new([answer, "\n"].concat());
         match (kind, answer) {
-            (PromptKind::HostKey, answer) => {
+            (_, answer) if wants_yes_or_no || kind == PromptKind::HostKey => {
                 Ok(line(if answer.as_ref().is_some_and(is_yes) { "yes" } else { "no" }))
             }
             (_, Some(answer)) if answer.contains(['\r', '\n', '\0']) || answer.len() > 1000 => {

@@ -1,8 +1,6 @@
 //! Seeing a master through its login.
 
-use std::fs::DirBuilder;
 use std::future::poll_fn;
-use std::os::unix::fs::DirBuilderExt;
 use std::task::Poll;
 
 use futures_lite::future::or;
@@ -12,7 +10,7 @@ use super::askpass::Interview;
 use super::link::OpenSshLink;
 use super::master::{Master, Output};
 use crate::config::identities::{self, Identity};
-use crate::config::{Settings, Unknown, key_file};
+use crate::config::{Settings, key_file};
 use crate::link::banners::{Banners, HUMAN_PATIENCE};
 use crate::link::context::{Context, trace};
 use crate::link::failure::{Cause, Failure};
@@ -59,12 +57,14 @@ impl Attendant<'_> {
                 log.iter().any(|line| line.ends_with("already exists, disabling multiplexing"));
             self.take_in(&log, &stderr).await;
             if self.master.report.is_too_lax(self.settings) {
-                if self.is_shared && self.master.report.phase() == Phase::Open {
+                let failure = self.master.report.failure(self.settings);
+                self.master.stop().await;
+                if self.is_shared {
                     // It may be in the background by now, where only its socket reaches it.
-                    runtime.within(self.settings.connect_timeout, self.master.until_exit()).await;
-                    let _ = OpenSshLink::join(runtime, &self.master.socket, true).await;
+                    let last_use = OpenSshLink::join(runtime, &self.master.socket, true);
+                    runtime.within(self.settings.connect_timeout, last_use).await;
                 }
-                return Err(self.master.report.failure(self.settings));
+                return Err(failure);
             }
             if let Some(question) = question {
                 self.answer(&question).await.map_err(|it| self.master.report.with_words(it))?;
@@ -89,7 +89,9 @@ impl Attendant<'_> {
 
     async fn next_output(&mut self) -> Result<Output, TransportError> {
         let (phase, timeout) = (self.master.report.phase(), self.settings.connect_timeout);
-        let is_human = matches!(phase, Phase::Auth | Phase::Open) || !self.banners.is_empty();
+        let is_human = matches!(phase, Phase::Auth | Phase::Open)
+            || !self.banners.is_empty()
+            || self.interview.has_asked;
         // `ssh` keeps the timeout itself, but not on every step.
         let patience = if is_human { HUMAN_PATIENCE.max(timeout) } else { timeout + timeout / 10 };
         let output =
@@ -116,7 +118,8 @@ impl Attendant<'_> {
         }
         self.banners.display(executor, settings, stderr).await;
         for line in log {
-            if !line.starts_with("debug2") {
+            // A proxy's command line may hold a password.
+            if !line.starts_with("debug2") && !line.starts_with("debug1: Executing proxy") {
                 trace!(settings, "ssh: {}", line.trim_start_matches("debug1: "));
             }
             if report.take_line(line) {
@@ -136,8 +139,10 @@ impl Attendant<'_> {
         }
         let preamble = std::mem::take(&mut self.master.report.instructions);
         self.banners.keep(preamble.as_bytes());
-        let answer =
-            self.interview.answer(self.context, self.settings, &preamble, question).await?;
+        let answer = self
+            .interview
+            .answer(self.context, self.settings, &preamble, question, hint == "confirm")
+            .await?;
         self.master.answer(&answer);
         Ok(())
     }
@@ -176,16 +181,5 @@ impl Attendant<'_> {
         let (offered, answer_was_refused) = (report.offered.clone(), self.interview.has_answered);
         let tried = Tried { offered, keys: report.keys_tried, problems, answer_was_refused };
         report.with_words(tried.refusal(self.settings, is_anyone))
-    }
-}
-
-/// `ssh` creates no directory for known_hosts but its own, and would go on without remembering.
-pub(super) fn make_room_for_host_key(settings: &Settings, is_anyone: bool) {
-    let may_accept =
-        settings.unknown != Unknown::Refuse && (is_anyone || settings.unknown != Unknown::Ask);
-    if let Some(dir) =
-        settings.user_known_hosts.first().and_then(|it| it.parent()).filter(|_| may_accept)
-    {
-        let _ = DirBuilder::new().recursive(true).mode(0o700).create(dir);
     }
 }

@@ -24,6 +24,10 @@ const MAX_DATA: u32 = 32 << 10;
 /// OpenSSH takes no longer packet from a server.
 const MAX_MESSAGE: usize = 256 << 10;
 
+/// A master buffers all that we send, so only the server's window holds us back. Where that is over
+/// twice this, a round trip must end for each such amount that we send.
+const PACE: u64 = 4 << 20;
+
 /// What is wrong with the messages.
 pub(super) type Fault = &'static str;
 
@@ -50,6 +54,8 @@ struct Channel {
     /// How much more we may, and in one packet.
     allowance: u64,
     max_data: u32,
+    /// How much we have sent since the last such round trip began.
+    unpaced: u64,
     /// Requests that are unanswered, oldest first.
     asked: VecDeque<Asked>,
     has_command: bool,
@@ -152,6 +158,7 @@ impl Codec {
             window: window.into(),
             allowance: allowance.into(),
             max_data: max_data.min(MAX_DATA),
+            unpaced: 0,
             asked: VecDeque::new(),
             has_command: false,
             we_closed: false,
@@ -182,9 +189,18 @@ impl Codec {
 
     pub fn write(&mut self, id: ChannelId, bytes: &[u8], out: &mut Vec<u8>) -> usize {
         let Some(channel) = self.open_channel(id) else { return 0 };
+        if channel.allowance > 2 * PACE && channel.unpaced >= PACE {
+            if !channel.asked.contains(&Asked::Keepalive) {
+                channel.unpaced = 0;
+                self.request(id, Request::Keepalive, out);
+                return self.write(id, bytes, out);
+            }
+            return 0;
+        }
         let count = channel.allowance.min(channel.max_data.into()).min(bytes.len() as u64) as usize;
         if count > 0 {
             channel.allowance -= count as u64;
+            channel.unpaced += count as u64;
             frame(out, &[&encode![DATA, channel.recipient, count], &bytes[..count]]);
         }
         count

@@ -7,12 +7,12 @@ use std::time::Duration;
 use verbatim_core::{LinkKind, Phase, Target, TransportError};
 
 use super::arguments::{fastest_ciphers, for_master};
-use super::attend::{attend, make_room_for_host_key};
+use super::attend::attend;
 use super::holder::Shared;
 use super::link::{OpenSshLink, Ownership};
 use super::master::Master;
 use super::rendezvous::{Turn, reuse_path};
-use crate::config::{Persist, Route, Settings, Sharing};
+use crate::config::{Persist, Route, Settings, Sharing, Unknown, open_for_new_line};
 use crate::link::context::{Context, trace};
 use crate::link::failure::Failure;
 use crate::link::login::Login;
@@ -59,6 +59,15 @@ pub(in crate::link) async fn log_in(
 
 fn cannot_start(error: io::Error) -> TransportError {
     TransportError::new(Phase::Connect, "ssh_failed", format!("cannot start `ssh`: {error}"))
+}
+
+/// `ssh` would not create the directory of known_hosts, and 9.2 would add to a last line that has no end.
+fn make_room_for_host_key(settings: &Settings, is_anyone: bool) {
+    let may_accept =
+        settings.unknown != Unknown::Refuse && (is_anyone || settings.unknown != Unknown::Ask);
+    if let Some(path) = settings.user_known_hosts.first().filter(|_| may_accept) {
+        let _ = open_for_new_line(path);
+    }
 }
 
 struct Connecting<'a> {

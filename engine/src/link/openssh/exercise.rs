@@ -50,6 +50,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::link::messages::FAILURE;
 
     fn message() -> impl Strategy<Value = Vec<u8>> {
         let fields = prop_oneof![
@@ -64,6 +65,19 @@ mod tests {
             frame(&mut framed, &[&encode![kind, channel], &fields]);
             framed
         })
+    }
+
+    #[test]
+    fn a_vast_window_does_not_fill_the_master() {
+        let (mut codec, mut out, mut input) = (Codec::default(), Vec::new(), Vec::new());
+        let channel = codec.open(&ChannelKind::SESSION, &mut out);
+        frame(&mut input, &[&encode![OPEN_CONFIRMATION, channel.0, 0u32, u32::MAX, 1u32 << 15]]);
+        for expected in [8 << 20, 4 << 20] {
+            codec.take_in(&std::mem::take(&mut input), &mut out, &mut |_, _| {}).unwrap();
+            let writes = std::iter::repeat_with(|| codec.write(channel, &[0; 1 << 15], &mut out));
+            assert_eq!(writes.take_while(|&count| count > 0).sum::<usize>(), expected);
+            frame(&mut input, &[&encode![FAILURE, channel.0]]);
+        }
     }
 
     proptest! {

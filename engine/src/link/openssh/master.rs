@@ -175,7 +175,12 @@ impl Master {
         self.report.hear(&std::mem::take(&mut self.stderr.unread));
     }
 
-    pub async fn until_exit(&mut self) {
+    pub async fn stop(&mut self) {
+        self.helper.stop();
+        self.until_exit().await;
+    }
+
+    async fn until_exit(&mut self) {
         poll_fn(|cx| {
             let exited = self.helper.poll_record(cx);
             self.read_output(cx);

@@ -108,6 +108,8 @@ pub(super) struct Report {
     has_principal: bool,
     /// It has trusted a certificate that names no host, as versions before 10.3 do.
     trusts_any_host: bool,
+    /// A jump host may have gone on past it.
+    has_changed_key: bool,
     /// Whether the lines that follow are the server's instructions.
     is_quoting: bool,
     /// Instructions that have not been shown yet.
@@ -140,6 +142,8 @@ impl Report {
         self.trusts_any_host |= !self.has_principal
             && line.starts_with("debug1: Host '")
             && line.ends_with("host certificate.");
+        self.trusts_any_host &=
+            !(line.ends_with("Retry with plain key") && self.phase() == Phase::HostKey);
         if line.starts_with("debug") {
             self.is_quoting = line.contains("input_userauth_");
             return !self.instructions.is_empty() && line.ends_with("num_prompts 0");
@@ -159,6 +163,7 @@ impl Report {
 
     /// Takes what a jump host's `ssh` or a proxy has said.
     pub fn hear(&mut self, text: &[u8]) {
+        self.has_changed_key |= memchr::memmem::find(text, CHANGED.as_bytes()).is_some();
         self.said.push(text, TransportError::DIAGNOSTICS_LIMIT);
     }
 
@@ -168,9 +173,12 @@ impl Report {
 
     /// Whether `ssh` is going on where we would not.
     pub fn is_too_lax(&self, settings: &Settings) -> bool {
-        let said = self.said();
         let must_remember = settings.unknown != Unknown::Accept && settings.is_direct();
-        self.trusts_any_host || said.contains(CHANGED) || must_remember && said.contains(UNWRITABLE)
+        let has_gone_on = matches!(self.phase(), Phase::Auth | Phase::Open);
+        has_gone_on
+            && (self.trusts_any_host
+                || self.has_changed_key
+                || must_remember && self.said().contains(UNWRITABLE))
     }
 
     /// Whether the host itself, and not a jump host, has refused every method.
