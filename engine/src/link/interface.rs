@@ -78,6 +78,9 @@ pub(crate) trait Link: Send {
     /// How much more the server may send.
     fn window(&mut self, channel: ChannelId) -> u64;
 
+    /// The most that is worth granting ahead.
+    fn largest_window(&self) -> u32;
+
     fn grant(&mut self, channel: ChannelId, size: u32);
 
     /// Closes an open channel. It may be repeated.

@@ -78,7 +78,7 @@ impl Execution {
             None => Stage::Ready(line),
         };
         let mut execution = Self {
-            window: Window::new(now, job.budget().memory()),
+            window: Window::new(now, link.largest_window(), job.budget().memory()),
             job,
             channel,
             is_closed: false,

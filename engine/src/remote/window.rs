@@ -7,12 +7,11 @@ use crate::store::Lease;
 /// Enough for a fast link, on which more only spoils the caches.
 pub(super) const SMALLEST: u32 = 2 << 20;
 
-const LARGEST: u32 = 32 << 20;
-
 /// Grows while the link's delay is what limits a call.
 #[derive(Debug)]
 pub(super) struct Window {
     size: u32,
+    largest: u32,
     /// When the count of bytes seen was last noted, and the count.
     mark: (Instant, u64),
     /// How long the command's request took to be answered.
@@ -22,8 +21,8 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn new(now: Instant, memory: Lease) -> Self {
-        Self { size: SMALLEST, mark: (now, 0), answered_in: Duration::MAX, memory }
+    pub fn new(now: Instant, largest: u32, memory: Lease) -> Self {
+        Self { size: SMALLEST, largest, mark: (now, 0), answered_in: Duration::MAX, memory }
     }
 
     /// Bounds the round trip. A new connection's own estimate includes the server's setting up of
@@ -39,7 +38,7 @@ impl Window {
             // Half a window inside a round trip: the server is waiting for us to reopen it.
             let limiting =
                 now - since < round_trip.mul_f32(1.25) && round_trip > Duration::from_millis(3);
-            let larger = (self.size * 4).min(LARGEST);
+            let larger = (self.size * 4).min(self.largest);
             if limiting && self.memory.try_grow((larger - SMALLEST).into()) {
                 self.size = larger;
             }
@@ -54,10 +53,13 @@ mod tests {
     use super::*;
     use crate::store::{Amounts, Budget};
 
+    const LARGEST: u32 = 32 << 20;
+
     /// The size after a second on a link that carries 500 MB/s, or a window each round trip.
     fn settled(round_trip: Duration, memory: u64) -> u32 {
         let start = Instant::now();
-        let mut window = Window::new(start, Budget::new(Amounts { memory, spool: 0 }).memory());
+        let mut window =
+            Window::new(start, LARGEST, Budget::new(Amounts { memory, spool: 0 }).memory());
         window.answered(start + round_trip);
         let (mut seen, mut size, slow_first_open) = (0, SMALLEST, Duration::from_millis(90));
         for tick in 1..10_000 {

@@ -224,6 +224,10 @@ impl Link for Libssh2Link {
         find(&mut self.channels, channel).map_or(0, |it| it.window(&mut self.session))
     }
 
+    fn largest_window(&self) -> u32 {
+        32 << 20
+    }
+
     fn grant(&mut self, channel: ChannelId, size: u32) {
         if let Some(channel) = find(&mut self.channels, channel) {
             channel.grant(&mut self.session, Some(size));

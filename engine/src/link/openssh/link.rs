@@ -127,6 +127,12 @@ impl Link for OpenSshLink {
         self.codec.window(channel)
     }
 
+    /// A burst waits in the master, which copies its whole buffer for each packet that enlarges it.
+    /// Twice this made a download slower, and at worst ten times so.
+    fn largest_window(&self) -> u32 {
+        16 << 20
+    }
+
     fn grant(&mut self, channel: ChannelId, size: u32) {
         self.codec.grant(channel, size, &mut self.transport.outbound);
     }
