@@ -152,3 +152,21 @@ pub fn put<T>(
     required(out)?.write(make()?);
     Ok(())
 }
+
+/// A copy of what may be many megabytes. Most of that time goes on page faults, unless the pages are huge.
+pub fn copy_large(bytes: &[u8]) -> Vec<u8> {
+    let mut copy = Vec::<u8>::with_capacity(bytes.len());
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = copy.as_ptr().align_offset(HUGE_PAGE);
+        if let Some(length @ HUGE_PAGE..) = bytes.len().checked_sub(skipped) {
+            // SAFETY: The range lies inside the allocation, and this advice changes no contents.
+            unsafe {
+                libc::madvise(copy.as_mut_ptr().add(skipped).cast(), length, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+    copy.extend_from_slice(bytes);
+    copy
+}

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use verbatim_sync::{Command, Destination, Lag, Limit, Pty, StreamName};
 
+use crate::memory::copy_large;
 use crate::settings::Setting;
 use crate::status::{Outcome, Stop};
 
@@ -68,7 +69,7 @@ impl CallSettings {
                         .split_at(at.ok_or_else(|| Stop::invalid("env must be NAME=VALUE"))?);
                     command.env(String::from_utf8_lossy(name), OsStr::from_bytes(&value[1..]));
                 }
-                ("input", _) => _ = command.input(setting.bytes),
+                ("input", _) => _ = command.input(copy_large(setting.bytes)),
                 ("pipe_stdin", Use::Call) => _ = setting.flag()?.then(|| command.pipe_stdin()),
                 ("timeout", _) => _ = command.timeout(setting.seconds()?),
                 ("grace", _) => _ = command.grace(setting.seconds()?),

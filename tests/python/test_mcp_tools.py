@@ -32,7 +32,8 @@ async def test_a_result_leads_with_the_facts(rig):
 async def test_the_link_is_a_setting(rig):
     async with rig.client('approval = "allow"\nlink = "openssh"') as client:
         report = await tool(client, "run", host="scripted", command="signal SEGV; close")
-    assert report["termination"]["core_dumped"] is True
+    record = rig.journal()[report["call_id"]][-1]["record"]
+    assert (record["target"]["link"], record["termination"]["core_dumped"]) == ("openssh", True)
     rig.configure('link = "telnet"')
     assert "auto, libssh2 or openssh" in rig.cli(*rig.argv[1:]).stderr
 
