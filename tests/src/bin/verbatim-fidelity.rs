@@ -8,10 +8,10 @@ use std::sync::Arc;
 use russh::keys::{PrivateKeyWithHashAlg, PublicKeyOrCertificate, load_secret_key};
 use russh::{ChannelMsg, client};
 use serde_json::{Value, json};
-use verbatim_sync::{Client, Options, ssh2};
+use verbatim_sync::{Client, Link, Options, ssh2};
 
-fn verbatim(lab: &Path, host: &str, line: &str) -> Value {
-    let client = Client::with_options(Options::new().ssh_config(lab.join("config")));
+fn verbatim(lab: &Path, link: Link, host: &str, line: &str) -> Value {
+    let client = Client::with_options(Options::new().ssh_config(lab.join("config")).link(link));
     let record = client.run(host, line).unwrap();
     json!({
         "stdout": String::from_utf8_lossy(&record.stdout.data),
@@ -86,7 +86,7 @@ fn main() {
     let report = match name.as_str() {
         "russh" => runtime.block_on(with_russh(&lab, port, line)),
         "ssh2" => stock_ssh2(&lab, port, line),
-        _ => verbatim(&lab, host, line),
+        link => verbatim(&lab, link.parse().unwrap(), host, line),
     };
     println!("{report}");
 }
