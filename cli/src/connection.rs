@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args};
+use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use indicatif::ProgressBar;
 use log::LevelFilter;
+use verbatim_engine::split_setting;
 use verbatim_engine::units::duration;
 use verbatim_sync::{Destination, Link, Options};
 
@@ -14,13 +15,16 @@ use crate::{prompt, trace};
 #[derive(Args)]
 #[command(next_help_heading = "Connection, as for ssh", args_override_self = true)]
 pub struct SshArgs {
+    #[command(flatten)]
+    first: FirstValues,
+
     /// The port
-    #[arg(short = 'p', value_name = "PORT")]
-    port: Option<u16>,
+    #[arg(short = 'p', value_name = "PORT", id = "Port")]
+    _ports: Vec<u16>,
 
     /// The login name
-    #[arg(short = 'l', value_name = "USER")]
-    user: Option<String>,
+    #[arg(short = 'l', value_name = "USER", id = "User")]
+    _users: Vec<String>,
 
     /// A private key file; may be repeated
     #[arg(short = 'i', value_name = "KEY")]
@@ -32,7 +36,7 @@ pub struct SshArgs {
 
     /// Jump hosts, separated by commas
     #[arg(short = 'J', value_name = "JUMP")]
-    jump: Option<String>,
+    jumps: Vec<String>,
 
     /// An ssh_config setting, such as ConnectTimeout=5; may be repeated
     #[arg(short = 'o', value_name = "OPTION")]
@@ -117,8 +121,50 @@ impl SshArgs {
     pub fn destination(&self, name: &str) -> Destination {
         let destination =
             self.identities.iter().fold(Destination::new(name), Destination::identity);
-        let destination = self.port.into_iter().fold(destination, Destination::port);
-        let destination = self.user.iter().fold(destination, Destination::user);
-        self.jump.iter().fold(destination, Destination::jump)
+        let destination = self.first.port.into_iter().fold(destination, Destination::port);
+        let destination = self.first.user.iter().fold(destination, Destination::user);
+        self.jumps.first().into_iter().fold(destination, Destination::jump)
+    }
+}
+
+/// The settings that both a flag and `-o` can give. As for `ssh`, the first value counts: git and rsync
+/// add their own after the user's.
+struct FirstValues {
+    user: Option<String>,
+    port: Option<u16>,
+}
+
+impl FromArgMatches for FirstValues {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |id: &str| {
+            let values = matches.get_raw(id).into_iter().flatten().filter_map(|it| it.to_str());
+            matches.indices_of(id).into_iter().flatten().zip(values)
+        };
+        let first = |name: &str| {
+            let options = given("options").map(|(index, option)| (index, split_setting(option)));
+            let options = options.filter(|(_, (set, _))| set.eq_ignore_ascii_case(name));
+            let options =
+                options.map(|(index, (_, value))| (index, value.trim().trim_matches('"')));
+            given(name).chain(options).min().map(|(_, value)| value.to_owned())
+        };
+        // Only `ssh` can expand a name with a token or a variable in it.
+        let user = first("User").filter(|name| {
+            given("User").any(|(_, own)| own == name) || !name.contains('%') && !name.contains("${")
+        });
+        Ok(Self { user, port: first("Port").and_then(|it| it.parse().ok()) })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|first| *self = first)
+    }
+}
+
+impl Args for FirstValues {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
     }
 }

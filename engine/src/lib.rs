@@ -31,7 +31,7 @@ pub use client::{Engine, Fleet};
 pub use config::askpass_is_preferred;
 #[cfg(fuzzing)]
 pub use link::exercise_proxy_codec;
-pub use request::{new_id, units};
+pub use request::{new_id, split_setting, units};
 pub use runtime::{BoxFuture, Interest, Runtime, Socket, Timer, Watch, Workers};
 
 /// The types that both frontends offer to their users.

@@ -172,3 +172,100 @@ fn a_proxy_command_runs_in_the_users_shell() {
         );
     }
 }
+
+#[test]
+fn the_first_user_and_port_count_as_for_ssh() {
+    let lab = lab();
+    for flags in [
+        "-o User=bob ann@host",
+        "-o user=bob -l ann host",
+        "-l bob -l ann host",
+        "-l bob -oUser=ann host",
+        "-o 'Port 2' -p 1 host",
+        "-p 2 -p 1 host",
+        "-oPort=2 ssh://host:1",
+    ] {
+        let theirs = lab.shell(&format!(
+            "ssh -GF config {flags} | awk '/^user /{{u=$2}} /^port /{{print u, $2}}'"
+        ));
+        expect(
+            &lab,
+            &[(&format!("run -G {flags} | awk -F'[@ ]' '{{print $1, $4}}'"), 0, &theirs, "")],
+        );
+    }
+}
+
+#[test]
+fn a_login_is_reused_only_where_a_new_one_would_be_the_same() {
+    let lab = lab();
+    for name in ["one", "two"] {
+        lab.agent(name, &["id"]);
+    }
+    let ports = ["a", "b"].map(|name| lab.openssh(name, ""));
+    lab.host("proxied", ports[0], "ProxyCommand sh -c 'exec ssh -F config -W 127.0.0.1:$TO host'");
+    let line = "for agent in one two one; do
+        SSH_AUTH_SOCK=$PWD/$agent run --reuse=2s -o IdentityAgent=SSH_AUTH_SOCK a true; done";
+    expect(&lab, &[(line, 0, "", "")]);
+    assert_eq!(lab.logins("a"), 2);
+    for port in ports {
+        expect(
+            &lab,
+            &[(
+                &format!("TO={port} run --reuse=2s proxied 'echo ${{SSH_CONNECTION##* }}'"),
+                0,
+                &format!("{port}\n"),
+                "",
+            )],
+        );
+    }
+    eventually("the logins have expired", || lab.masters().is_empty());
+}
+
+#[test]
+fn calls_that_come_at_once_start_one_master_and_all_run() {
+    let lab = lab();
+    lab.openssh("narrow", "MaxSessions 1");
+    let call = format!(
+        "{VERBATIM} run -n --json -F $PWD/config -o ControlMaster=auto -S $PWD/m-%C narrow sleep 1"
+    );
+    let line = format!("seq 4 | xargs -P4 -I_ {call} | jq .success | xargs");
+    expect(&lab, &[(&line, 0, "true true true true\n", "")]);
+    eventually("the master has left", || lab.masters().is_empty());
+}
+
+#[test]
+fn a_record_claims_no_more_of_a_joined_master_than_its_name_says() {
+    let lab = lab();
+    for (socket, known) in
+        [("socket", "false false false"), ("%r@%h", "true true false"), ("%C", "true true true")]
+    {
+        let line = format!(
+            "ssh -F config -S {socket} -MfN host; run --json -S {socket} host true | jq '.target | .user, .host, .port | . != null' | xargs
+            ssh -F config -S {socket} -qO exit host"
+        );
+        expect(&lab, &[(&line, 0, &format!("{known}\n"), "")]);
+    }
+}
+
+#[test]
+fn settings_for_ssh_itself_do_not_upset_a_master() {
+    let lab = lab();
+    lab.shell("printf 'ForkAfterAuthentication yes\nLogVerbose *:*:*\nFingerprintHash md5\n' | cat - config > odd");
+    for link in ["libssh2", "openssh"] {
+        let line = format!(
+            "verbatim run --json -F odd --link {link} --timeout 20s host true | jq -r '.success, .target.host_key[:7]' | xargs"
+        );
+        expect(&lab, &[(&line, 0, "true SHA256:\n", "")]);
+    }
+}
+
+#[test]
+fn a_proxy_command_asks_once_whatever_libssh2_lacks() {
+    let lab = lab();
+    let port = lab.openssh("modern", "KexAlgorithms sntrup761x25519-sha512@openssh.com");
+    lab.host("behind", port, "KexAlgorithms sntrup761x25519-sha512@openssh.com,curve25519-sha256\nProxyCommand sh -c '$SSH_ASKPASS Code: >/dev/null; exec ssh -F config -W %h:%p host'");
+    lab.shell("printf '#!/bin/sh\\necho >> asked; echo 1\\n' > askpass; chmod +x askpass");
+    let line =
+        "SSH_ASKPASS=$PWD/askpass SSH_ASKPASS_REQUIRE=force run behind echo in; wc -l < asked";
+    expect(&lab, &[(line, 0, "in\n1\n", "")]);
+}

@@ -120,8 +120,15 @@ impl Resolver {
     ) -> Result<Settings, TransportError> {
         let (file, options) =
             (self.options.ssh_config.clone(), [&destination.options, common].concat());
-        let query = Arc::new(Query { destination: destination.clone(), file, options, session });
-        Settings::new(&query, query.ask(&self.executor).await?)
+        let mut query = Query { destination: destination.clone(), file, options, session };
+        let mut answer = query.ask(&self.executor).await;
+        // Older versions do not know the setting, so it is given only where a file has turned it on.
+        let wants_to_fork = |said: &String| said.contains("Cannot fork into background");
+        if answer.as_ref().is_err_and(|error| error.diagnostics.iter().any(wants_to_fork)) {
+            query.options.insert(0, "ForkAfterAuthentication=no".into());
+            answer = query.ask(&self.executor).await;
+        }
+        Settings::new(&Arc::new(query), answer?)
     }
 }
 

@@ -138,6 +138,14 @@ impl Connector {
             Link::Auto if self.lacking.lock().contains(&route.digest) => {
                 Ok(Some("libssh2 has failed here before".into()))
             }
+            // It asks out of our sight, so we could not tell whether starting again would ask twice.
+            Link::Auto
+                if self.prompter.is_some()
+                    && route.last().ssh_version.is_some()
+                    && route.hops.iter().any(|hop| hop.proxy_command.is_some()) =>
+            {
+                Ok(Some("a ProxyCommand might ask a person".into()))
+            }
             Link::Auto => {
                 let shares = |hop: &Settings| {
                     hop.sharing.as_ref().is_some_and(|it| it.starts || it.path.exists())

@@ -21,4 +21,4 @@ pub use options::{Link, Options};
 pub(crate) use prompt::Prompter;
 pub use prompt::{Prompt, PromptKind};
 pub use pty::Pty;
-pub(crate) use setting::split_setting;
+pub use setting::split_setting;

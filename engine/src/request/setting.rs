@@ -25,7 +25,7 @@ const MEANINGLESS: [&str; 14] = [
 ];
 
 /// The name and the value of a line of `ssh_config`.
-pub(crate) fn split_setting(line: &str) -> (&str, &str) {
+pub fn split_setting(line: &str) -> (&str, &str) {
     let (name, value) = line.trim_start().split_once([' ', '\t', '=']).unwrap_or((line, ""));
     (name, value.trim_start_matches([' ', '\t', '=']))
 }

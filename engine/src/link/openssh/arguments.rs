@@ -41,8 +41,13 @@ pub(super) async fn for_master(
     if settings.is_direct() {
         first.push(format!("ConnectTimeout={}", settings.connect_timeout.as_secs()));
     }
-    if settings.values.flag("forkafterauthentication") == Some(true) {
-        first.push("ForkAfterAuthentication=no".into());
+    // Older versions do not know these, and have no need of them.
+    for (name, needed) in
+        [("ForkAfterAuthentication", "no"), ("LogVerbose", "none"), ("FingerprintHash", "SHA256")]
+    {
+        if settings.values.all(&name.to_lowercase()).any(|value| value != needed) {
+            first.push(format!("{name}={needed}"));
+        }
     }
     // With `no`, ssh would go on past a key that has changed.
     if settings.unknown == Unknown::Accept {

@@ -52,9 +52,6 @@ impl Attendant<'_> {
         let runtime = &**self.context.executor;
         loop {
             let Output { stderr, log, question, has_exited } = self.next_output().await?;
-            // Another master has taken the socket's name meanwhile, and is as good.
-            let was_beaten =
-                log.iter().any(|line| line.ends_with("already exists, disabling multiplexing"));
             self.take_in(&log, &stderr).await;
             if self.master.report.is_too_lax(self.settings) {
                 let failure = self.master.report.failure(self.settings);
@@ -70,7 +67,7 @@ impl Attendant<'_> {
                 self.answer(&question).await.map_err(|it| self.master.report.with_words(it))?;
             }
             let listens = self.master.report.phase() == Phase::Open && self.master.socket.exists();
-            if self.is_shared && listens && (has_exited || was_beaten) {
+            if self.is_shared && listens && (has_exited || self.master.report.was_beaten) {
                 return Ok(None);
             } else if has_exited {
                 return Err(self.failure().await);

@@ -22,6 +22,9 @@ use crate::link::messages::ChannelKind;
 /// time starts before we have joined.
 const BRIEFLY: u64 = 2;
 
+/// The length of `%C` in a `ControlPath`, which stands for the user, the host and the port.
+const DIGEST_DIGITS: usize = 40;
+
 /// How often to look whether another client has finished the login that we want too.
 const TURN_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -54,7 +57,7 @@ pub(in crate::link) async fn log_in(
     let mut link = link.expect("a private master is joined");
     master.logged_in();
     link.ownership = Some(Ownership::Private(Box::new(master)));
-    Ok(connecting.open(link).await?)
+    Ok(connecting.open(link, connecting.target.clone()).await?)
 }
 
 fn cannot_start(error: io::Error) -> TransportError {
@@ -82,10 +85,9 @@ impl Connecting<'_> {
         (self.context.progress)(phase, &self.target);
     }
 
-    async fn open(&self, link: OpenSshLink) -> Result<Login, TransportError> {
+    async fn open(&self, link: OpenSshLink, target: Target) -> Result<Login, TransportError> {
         self.report(Phase::Open);
-        let mut login =
-            Login::new(self.context.executor, link, self.target.clone(), Some(self.settings));
+        let mut login = Login::new(self.context.executor, link, target, Some(self.settings));
         match login.open_first(ChannelKind::SESSION).await {
             Ok(_) => Ok(login),
             Err(error) => {
@@ -120,11 +122,8 @@ impl Connecting<'_> {
                 Ok(link) => {
                     trace!(settings, "joined the master at {path}");
                     drop(turn);
-                    return Ok(self
-                        .open(link)
-                        .await
-                        .inspect_err(|error| trace!(settings, "{error}"))
-                        .ok());
+                    let opened = self.open(link, self.target_of_another(&sharing)).await;
+                    return Ok(opened.inspect_err(|error| trace!(settings, "{error}")).ok());
                 }
                 Err(error) => error,
             };
@@ -134,11 +133,8 @@ impl Connecting<'_> {
                 trace!(settings, "no master to join at {path}: {error}");
                 return Ok(None);
             }
-            if self.reuse.is_some() && turn.is_none() {
-                turn = Turn::take(&sharing.path).map_err(cannot_start)?;
-                if turn.is_none() {
-                    self.context.executor.sleep(TURN_INTERVAL).await;
-                }
+            if turn.is_none() {
+                turn = Some(self.wait_for_the_turn(&sharing).await.map_err(cannot_start)?);
                 continue;
             }
             if is_stale {
@@ -147,10 +143,50 @@ impl Connecting<'_> {
             break;
         }
         trace!(settings, "starting a shared master at {path}");
-        self.start(Some(&sharing)).await?;
-        drop(turn);
-        let link = self.join(&sharing).await.map_err(cannot_start)?;
-        Ok(Some(self.open(link).await?))
+        let (master, _) = self.start(Some(&sharing)).await?;
+        let (has_asked, was_beaten) = (master.has_asked, master.report.was_beaten);
+        drop(master);
+        let target =
+            if was_beaten { self.target_of_another(&sharing) } else { self.target.clone() };
+        // We keep the turn meanwhile, so that those who wait for it cannot fill the master first.
+        match self.open(self.join(&sharing).await.map_err(cannot_start)?, target).await {
+            Err(error) if !has_asked => {
+                trace!(settings, "{error}");
+                Ok(None)
+            }
+            opened => Ok(Some(opened?)),
+        }
+    }
+
+    async fn wait_for_the_turn(&self, sharing: &Sharing) -> io::Result<Turn> {
+        loop {
+            match Turn::take(&sharing.path)? {
+                Some(turn) => return Ok(turn),
+                None => self.context.executor.sleep(TURN_INTERVAL).await,
+            }
+        }
+    }
+
+    /// What is known of a master that we did not see log in. It cannot be asked where it leads, so that
+    /// is only as much as the name of its socket says.
+    fn target_of_another(&self, sharing: &Sharing) -> Target {
+        let (mut target, name) = (self.target.clone(), sharing.path.to_string_lossy());
+        let has_a_digest = name
+            .split(|it: char| !it.is_ascii_hexdigit())
+            .any(|digits| digits.len() >= DIGEST_DIGITS);
+        let says = |text: &str| {
+            let stands_alone = |(at, _): (usize, &str)| {
+                !name[..at].ends_with(char::is_alphanumeric)
+                    && !name[at + text.len()..].starts_with(char::is_alphanumeric)
+            };
+            self.reuse.is_some() || has_a_digest || name.match_indices(text).any(stands_alone)
+        };
+        let says_the_host = target.host.iter().chain(&target.alias).any(|name| says(name));
+        target.host.take_if(|_| !says_the_host);
+        target.user.take_if(|user| !says(user));
+        target.port.take_if(|port| !says(&port.to_string()));
+        target.host_key = None;
+        target
     }
 
     /// Returns once the master has logged in. A shared one has then gone into the background, and a

@@ -89,6 +89,8 @@ pub(super) struct Master {
     /// Until the login is over: the pipes of questions and of answers, and their directory.
     login: Option<(Pipe, Pipe, TempDir)>,
     pub socket: PathBuf,
+    /// Whether its login has needed an answer from us.
+    pub has_asked: bool,
 }
 
 impl Master {
@@ -131,6 +133,7 @@ impl Master {
             stderr,
             login,
             socket,
+            has_asked: false,
         })
     }
 
@@ -153,7 +156,8 @@ impl Master {
     }
 
     /// A line fits in the pipe, which is empty.
-    pub fn answer(&self, line: &str) {
+    pub fn answer(&mut self, line: &str) {
+        self.has_asked = true;
         if let Some((_, answers, _)) = &self.login {
             let _ = rustix::io::write(answers.watch.as_fd(), line.as_bytes());
         }

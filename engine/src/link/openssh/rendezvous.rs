@@ -1,9 +1,11 @@
 //! Directories that only we can enter, for a master's socket and pipes.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
 use rustix::process::geteuid;
@@ -62,22 +64,42 @@ pub(super) fn private_directory() -> io::Result<PathBuf> {
 /// Where the login along `route` is kept for reuse. Any other setting, key or agent has another.
 pub(super) fn reuse_path(route: &Route) -> io::Result<PathBuf> {
     let mut digest = Sha256::new_with_prefix(route.digest);
+    let mut add = |text: &OsStr| digest.update([text.as_encoded_bytes(), b"\0"].concat());
     for hop in route.hops.iter() {
-        let files = hop.identities.iter().chain(&hop.user_known_hosts).chain(&hop.forwarded_agent);
-        files
-            .flat_map(std::path::absolute)
-            .for_each(|it| digest.update(it.as_os_str().as_encoded_bytes()));
+        let files = hop
+            .identities
+            .iter()
+            .chain(&hop.user_known_hosts)
+            .chain(&hop.agent)
+            .chain(&hop.forwarded_agent);
+        files.flat_map(std::path::absolute).for_each(|path| add(path.as_os_str()));
     }
+    // Any variable may tell a proxy where to go, as AWS_PROFILE and KUBECONFIG do.
+    if route.hops.iter().any(|hop| hop.proxy_command.is_some()) {
+        let changes_by_itself = |name: &OsStr| {
+            name.as_encoded_bytes().starts_with(b"GIT_")
+                || ["_", "PWD", "OLDPWD", "SHLVL"].map(OsStr::new).contains(&name)
+        };
+        let variables =
+            BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| !changes_by_itself(name)));
+        variables.iter().flat_map(|(name, value)| [name, value]).for_each(|text| add(text));
+    }
+    named_by(digest)
+}
+
+fn named_by(digest: Sha256) -> io::Result<PathBuf> {
     Ok(private_directory()?.join(hex::encode(&digest.finalize()[..10])))
 }
 
-/// The right to start the master at a [`reuse_path`], so that clients which come at once log in once.
+/// The right to start the master at a socket, so that clients which come at once log in once.
 pub(super) struct Turn(PathBuf, #[expect(dead_code, reason = "it holds the lock")] File);
 
 impl Turn {
     /// `None` while someone else has it.
-    pub fn take(socket: &std::path::Path) -> io::Result<Option<Self>> {
-        let path = socket.with_extension("lock");
+    pub fn take(socket: &Path) -> io::Result<Option<Self>> {
+        let socket = std::path::absolute(socket)?;
+        let path = named_by(Sha256::new_with_prefix(socket.as_os_str().as_encoded_bytes()))?
+            .with_extension("lock");
         let file = File::create(&path)?;
         match flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Err(rustix::io::Errno::WOULDBLOCK) => return Ok(None),

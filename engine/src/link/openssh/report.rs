@@ -105,6 +105,8 @@ pub(super) struct Report {
     pub keys_tried: usize,
     /// The keys that it would have taken, or that had to be read to tell.
     pub keys_wanted: Vec<String>,
+    /// Whether another master has taken the socket's name meanwhile. That one is as good.
+    pub was_beaten: bool,
     has_principal: bool,
     /// It has trusted a certificate that names no host, as versions before 10.3 do.
     trusts_any_host: bool,
@@ -138,6 +140,7 @@ impl Report {
             .iter()
             .find_map(|it| line.strip_prefix(it));
         self.keys_wanted.extend(wanted.filter(|_| self.keys_wanted.len() < 100).map(String::from));
+        self.was_beaten |= line.ends_with("already exists, disabling multiplexing");
         self.has_principal |= line.starts_with("debug2: Server host certificate hostname: ");
         self.trusts_any_host |= !self.has_principal
             && line.starts_with("debug1: Host '")
@@ -190,11 +193,15 @@ impl Report {
     /// Why the login has failed.
     pub fn failure(&self, settings: &Settings) -> TransportError {
         let (said, reached) = (self.said(), self.phase());
+        // Until the host has shown its key, what is said of keys is said of a jump host's.
+        let is_on_the_way = !settings.is_direct()
+            && (self.host_key.is_none() || self.has_changed_key && reached != Phase::HostKey);
+        let place = if is_on_the_way { "on the way to " } else { "" };
         let error = |phase, code, cause: &str| {
             TransportError::new(
                 phase,
                 code,
-                format!("{}@{}: {cause}", settings.user, settings.endpoint()),
+                format!("{place}{}@{}: {cause}", settings.user, settings.endpoint()),
             )
         };
         let may_go_on = reached == Phase::Auth && !self.is_too_lax(settings);
