@@ -13,6 +13,7 @@ BUILD := cargo build --workspace --lib --bins --examples
 DEBUG := $(CURDIR)/target/debug
 RELEASE := $(CURDIR)/target/release
 VENV := $(CURDIR)/target/venv/bin
+NODE := tests/typescript/node_modules
 GO_MODULES := bindings/go bindings/go/examples tests/go
 
 # The Go binding and the C programs find the library of this checkout.
@@ -48,7 +49,10 @@ test-bindings: build
 		--errors-for-leak-kinds=definite target/abi
 	$(DEBUG)/verbatim-lab go test -C bindings/go -race -count=1 .
 	$(DEBUG)/verbatim-lab tests/examples.sh $(DEBUG)
-	VERBATIM=$(DEBUG)/verbatim $(DEBUG)/verbatim-lab $(VENV)/pytest -q bindings/python/tests tests/python
+	# The TypeScript tests spend three minutes waiting out real timeouts, so the Python ones run meanwhile.
+	export VERBATIM=$(DEBUG)/verbatim; $(DEBUG)/verbatim-lab node --test tests/typescript/mcp.test.js >target/node.log 2>&1 & \
+		$(DEBUG)/verbatim-lab $(VENV)/pytest -q bindings/python/tests tests/python; passed=$$?; \
+		wait $$! && tail -8 target/node.log || { cat target/node.log; exit 1; }; exit $$passed
 	go build -C tests/go -o $(DEBUG)/go-driver ./driver
 	$(DEBUG)/verbatim-conformance $(DEBUG)/go-driver "$(VENV)/python bindings/python/tests/driver.py"
 
@@ -60,6 +64,7 @@ lint: build
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	cd bindings/python && $(VENV)/mypy verbatim_ssh examples
+	$(NODE)/.bin/biome ci --error-on-warnings
 	test -z "$$(gofmt -l bindings/go tests/go)"
 	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
 
@@ -128,7 +133,12 @@ setup:
 	@test -x $(VENV)/pip || python3 -m venv target/venv
 	@$(VENV)/pip install --quiet -r requirements-dev.txt
 
-build: setup
+$(NODE): tests/typescript/package-lock.json
+	@node -e 'process.exit(+(parseInt(process.versions.node) < 20))' || { echo "Node.js 20 or later is needed." >&2; exit 1; }
+	npm ci --silent --prefix tests/typescript
+	@touch $@
+
+build: setup $(NODE)
 	$(BUILD)
 	$(call bindings,$(DEBUG),dev)
 

@@ -7,7 +7,7 @@ pub mod journal;
 mod lifecycle;
 mod page;
 
-pub use card::{Action, Card};
-pub use lifecycle::{APPROVAL_LIFETIME, Answer, Lifecycle, State};
+pub use card::{Action, Answer, Card, Reply, Screen};
+pub use lifecycle::{Lifecycle, State};
 pub use page::index::{link as page_name, run_page, runs_page};
 pub use page::page;

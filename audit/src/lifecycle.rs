@@ -11,16 +11,14 @@
 //! Nothing here takes output, so output can cause no transition. An event that does not apply to the
 //! current state changes nothing.
 
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use verbatim_core::view::View;
 use verbatim_core::{By, Kind};
 
-use crate::Card;
-
-/// How long a card can be answered, by the wall clock, so that time asleep counts.
-pub const APPROVAL_LIFETIME: Duration = Duration::from_secs(120);
+use crate::{Answer, Card};
 
 /// Where a call stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +36,7 @@ pub enum State {
     Dispatched,
     /// A status or a signal came first and the output ended, or a terminal took the input.
     Completed,
-    /// A person said no.
+    /// A rule, a person or their client said no.
     Denied,
     /// No one answered in time.
     Expired,
@@ -101,23 +99,11 @@ impl std::fmt::Display for State {
     }
 }
 
-/// What came of showing a card.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    /// Yes, to the card with this digest.
-    Approve(String),
-    /// No.
-    Deny,
-    /// The card was closed without a choice.
-    Dismiss,
-}
-
 /// One call's state, and the card that it is waiting on.
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
     state: State,
-    shown: Option<(String, SystemTime)>,
+    shown: Option<(String, Range<SystemTime>)>,
 }
 
 impl Default for Lifecycle {
@@ -143,17 +129,22 @@ impl Lifecycle {
         self.step(&[State::Validated], State::Authorized);
     }
 
-    /// `card` is being shown from `now` on.
-    pub fn ask(&mut self, card: &Card, now: SystemTime) {
+    /// The configuration forbids it.
+    pub fn deny(&mut self) {
+        self.step(&[State::Validated], State::Denied);
+    }
+
+    /// `card` is being shown from `now` on. Its `lifetime` is by the wall clock, so that time asleep
+    /// counts.
+    pub fn ask(&mut self, card: &Card, now: SystemTime, lifetime: Duration) {
         if self.step(&[State::Validated], State::AwaitingApproval) {
-            self.shown = Some((card.digest(), now));
+            self.shown = Some((card.digest(), now..now + lifetime));
         }
     }
 
     /// Time has passed. A clock that was set back also ends the wait.
     pub fn tick(&mut self, now: SystemTime) {
-        let age = self.shown.as_ref().map(|(_, since)| now.duration_since(*since));
-        if age.is_some_and(|age| !age.is_ok_and(|age| age < APPROVAL_LIFETIME)) {
+        if self.shown.as_ref().is_some_and(|(_, life)| !life.contains(&now)) {
             self.step(&[State::AwaitingApproval], State::Expired);
         }
     }

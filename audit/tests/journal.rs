@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
-use verbatim_audit::journal::{CallLog, Decision, Entry, Fact, Folder, Writer};
-use verbatim_audit::{Action, Card, State};
+use verbatim_audit::journal::{
+    Attempt, Custody, Decision, Entry, Fact, Folder, ReadingKey, Run, Writer,
+};
+use verbatim_audit::{Card, State};
 
 const WEEK: Duration = Duration::from_secs(7 * 86_400);
 
@@ -16,6 +17,21 @@ fn entry_from(weeks_ago: u32) -> Entry {
     let mut entry = Entry::new("run", "call", Fact::Dispatch);
     entry.at = humantime::format_rfc3339(SystemTime::now() - WEEK * weeks_ago).to_string();
     entry
+}
+
+fn create(home: &Path) -> Result<Folder, verbatim_audit::journal::Error> {
+    Folder::create(&home.join("j"), Custody { file: Some(&home.join("key")), passphrase: None })
+}
+
+fn attempt(call_id: &str, group: Option<&str>) -> Attempt {
+    let card = Card { call_id: call_id.into(), command: "echo hunter2".into(), ..Card::default() };
+    Attempt {
+        card,
+        decision: Decision::Allowed,
+        by: None,
+        host: None,
+        group: group.map(String::from),
+    }
 }
 
 struct Journal {
@@ -27,10 +43,14 @@ impl Journal {
     /// Nine entries, in segments of three that are three weeks old, two and none.
     fn new() -> Self {
         let home = tempfile::tempdir().unwrap();
-        let journal =
-            Self { folder: Folder::open_or_create(&home.path().join("j"), None).unwrap().0, home };
+        let journal = Self { folder: create(home.path()).unwrap(), home };
         for weeks in [3, 2, 0] {
-            journal.writer().append(&vec![entry_from(weeks); 3]).unwrap();
+            let entries = [1, 2, 3].map(|call| {
+                let mut entry = entry_from(weeks);
+                entry.call_id = format!("{weeks}.{call}");
+                entry
+            });
+            journal.writer().append(&entries).unwrap();
         }
         journal
     }
@@ -55,6 +75,20 @@ impl Journal {
             .collect();
         change(&mut lines);
         fs::write(self.segment(segment), lines.concat()).unwrap();
+    }
+
+    fn key(&self) -> ReadingKey {
+        self.folder.reading_key(Some(&self.path("key")), || unreachable!()).unwrap()
+    }
+
+    /// The calls that can be read, with a ! after those past a break.
+    fn readable(&self) -> Vec<String> {
+        let (_, calls) = &self.folder.read(&self.key(), |_| true).runs[0];
+        assert!(calls.iter().all(|call| call.entries.len() == 1));
+        calls
+            .iter()
+            .map(|it| format!("{}{}", it.id(), if it.is_past_a_break { "!" } else { "" }))
+            .collect()
     }
 
     fn entries(&self) -> u64 {
@@ -88,15 +122,72 @@ fn each_kind_of_tampering_is_found_and_named() {
 }
 
 #[test]
-fn no_byte_can_change_unnoticed() {
+fn no_byte_can_change_unnoticed_or_cost_more_than_its_own_entry() {
     let journal = Journal::new();
-    let original = fs::read(journal.segment(6)).unwrap();
-    for index in (0..original.len()).step_by(3) {
-        let mut changed = original.clone();
-        changed[index] ^= if index % 2 == 0 { 1 } else { 0x20 };
-        fs::write(journal.segment(6), changed).unwrap();
-        assert!(journal.folder.verify(None).is_err(), "byte {index}");
+    for segment in [3, 6].map(|count| journal.segment(count)) {
+        let original = fs::read(&segment).unwrap();
+        for index in (0..original.len()).filter(|&at| at % 3 == 0 || original[at] == b'\n') {
+            let mut changed = original.clone();
+            changed[index] ^= if index % 2 == 0 { 1 } else { 0x20 };
+            fs::write(&segment, changed).unwrap();
+            assert!(journal.folder.verify(None).is_err(), "byte {index}");
+            assert!(
+                journal.readable().len() >= 8 + usize::from(original[index] == b'\n'),
+                "byte {index}"
+            );
+        }
+        fs::write(&segment, original).unwrap();
     }
+}
+
+#[test]
+fn every_intact_entry_reads_past_a_break_and_no_forged_one() {
+    type Tamper = fn(&mut Vec<String>);
+    let forge: Tamper = |lines| {
+        let sealed =
+            |line: &str| line.split('"').find(|part| part.starts_with("2:")).unwrap().to_owned();
+        lines[1] = lines[1].replace(&sealed(&lines[1]), &sealed(&lines[0]));
+    };
+    let tamperings: [(Tamper, &str); 4] = [
+        (forge, "2.1 2.3!"),
+        (|lines| lines.swap(0, 1), "2.2! 2.1! 2.3!"),
+        (|lines| lines.insert(2, lines[0].clone()), "2.1 2.2 2.3!"),
+        (|lines| lines.clear(), ""),
+    ];
+    for (change, middle) in tamperings {
+        let journal = Journal::new();
+        journal.edit(3, change);
+        let expected = format!("3.1 3.2 3.3 {middle} 0.1! 0.2! 0.3!").replace("  ", " ");
+        assert_eq!(journal.readable().join(" "), expected);
+    }
+    let journal = Journal::new();
+    fs::write(journal.path("j/head"), "").unwrap();
+    assert!(journal.fault().contains("not signed") && journal.readable().len() == 9);
+}
+
+#[test]
+fn one_writer_outlasts_many_sets_of_keys() {
+    let journal = Journal::new();
+    journal.writer().append(&vec![entry_from(0); 600]).unwrap();
+    let history = journal.folder.read(&journal.key(), |entry| entry.call_id == "call");
+    assert!(history.fault.is_none() && history.runs[0].1[0].entries.len() == 600);
+}
+
+#[test]
+fn the_next_run_names_the_calls_that_a_dead_one_left_open() {
+    let journal = Journal::new();
+    let begin = |id| {
+        let mut run = Run::begin(&journal.path("j"), id, Default::default()).unwrap();
+        (run.note_open_calls().unwrap(), run)
+    };
+    let (_, first) = begin("r_1");
+    let calls = [("c_1", None), ("c_2", None), ("c_3", Some("c_9")), ("c_4", Some("c_9"))];
+    let [open, ended, ..] = calls.map(|(id, group)| first.attempt(attempt(id, group)).unwrap());
+    ended.outcome(State::Completed, None, None, Default::default()).unwrap();
+    assert!(begin("r_2").0.is_empty(), "the first still lives");
+    drop((first, open));
+    assert_eq!(begin("r_3").0, ["c_1", "c_9"]);
+    assert!(begin("r_4").0.is_empty());
 }
 
 #[test]
@@ -168,34 +259,23 @@ fn pruning_leaves_the_chain_verifiable_and_deleting_does_not() {
 fn writers_share_a_journal_that_only_the_key_can_read() {
     let home = tempfile::tempdir().unwrap();
     let (dir, key) = (home.path().join("j"), home.path().join("key"));
-    assert!(Folder::open_or_create(&dir, Some(&dir.join("key"))).is_err());
+    for file in [None, Some(&*dir.join("key"))] {
+        assert!(Folder::create(&dir, Custody { file, passphrase: None }).is_err());
+    }
+    let folder = create(home.path()).unwrap();
     let write = |run: usize| {
-        let writer =
-            Arc::new(Writer::new(Folder::open_or_create(&dir, Some(&key)).unwrap().0).unwrap());
+        let journal = Run::begin(&dir, &format!("r_{run}"), Default::default()).unwrap();
         for call in 0..10 {
-            let (call_id, target, command) =
-                (format!("c_{call}"), "local".into(), "echo hunter2".into());
-            let card = Card {
-                call_id,
-                action: Action::Run,
-                target,
-                command,
-                cwd: None,
-                stdin: None,
-                timeout_seconds: None,
-            };
-            let log =
-                CallLog::attempt(writer.clone(), &format!("r_{run}"), card, Decision::Allowed)
-                    .unwrap();
+            let log = journal.attempt(attempt(&format!("c_{run}_{call}"), None)).unwrap();
             if call > 0 {
-                log.outcome(State::Completed, None, None).unwrap();
+                log.outcome(State::Completed, None, None, Default::default()).unwrap();
             }
         }
     };
     std::thread::scope(|scope| (0..4).for_each(|run| drop(scope.spawn(move || write(run)))));
 
-    let folder = Folder::open(&dir).unwrap();
-    let history = folder.read(&key, |_| true).unwrap();
+    let history =
+        folder.read(&folder.reading_key(Some(&key), || unreachable!()).unwrap(), |_| true);
     assert!(
         history.fault.is_none()
             && history.runs.len() == 4
@@ -213,14 +293,9 @@ fn writers_share_a_journal_that_only_the_key_can_read() {
             .unwrap()
             .all(|file| !contents(&file.unwrap().path()).contains("hunter2"))
     );
-    let other = Journal::new();
-    assert!(
-        folder
-            .read(&other.folder.default_key(), |_| true)
-            .unwrap_err()
-            .to_string()
-            .contains("not the right key")
-    );
+    let another = Journal::new();
+    let other = folder.reading_key(Some(&another.path("key")), || unreachable!());
+    assert!(other.err().unwrap().to_string().contains("not the right key"));
 }
 
 #[test]
@@ -248,6 +323,6 @@ fn neither_an_old_head_nor_a_prune_nor_a_fresh_start_hides_a_loss() {
     assert!(journal.folder.verify(Some(&journal.path("new-head"))).is_ok());
 
     fs::remove_dir_all(journal.path("j")).unwrap();
-    let again = Folder::open_or_create(&journal.path("j"), None);
+    let again = create(journal.home.path());
     assert!(again.err().unwrap().to_string().contains("entries are gone"));
 }

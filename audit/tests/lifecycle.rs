@@ -2,20 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use verbatim_audit::{Action, Answer, Card, Lifecycle, State};
+use verbatim_audit::{Answer, Card, Lifecycle, State};
 use verbatim_core::{By, Message, Policy, Record, Recorder, Request};
 
+const LIFETIME: Duration = Duration::from_secs(120);
+
 fn card(command: &str) -> Card {
-    let (call_id, target) = ("c_1".into(), "me@db1 port 22".into());
-    Card {
-        call_id,
-        action: Action::Run,
-        target,
-        command: command.into(),
-        cwd: None,
-        stdin: None,
-        timeout_seconds: None,
-    }
+    Card { command: command.into(), ..Card::default() }
 }
 
 fn at(seconds: u64) -> SystemTime {
@@ -25,7 +18,7 @@ fn at(seconds: u64) -> SystemTime {
 fn asking() -> Lifecycle {
     let mut call = Lifecycle::default();
     call.validate();
-    call.ask(&card("ls"), at(1000));
+    call.ask(&card("ls"), at(1000), LIFETIME);
     call
 }
 
@@ -59,7 +52,7 @@ fn no_sequence_of_events_skips_approval_or_leaves_a_final_state() {
     let events: [&dyn Fn(&mut Lifecycle); 10] = [
         &|call| call.answer(&Answer::Approve(card("ls").digest()), at(1001)),
         &|call| call.answer(&Answer::Deny, at(1001)),
-        &|call| call.ask(&card("rm"), at(1001)),
+        &|call| call.ask(&card("rm"), at(1001), LIFETIME),
         &|call| call.tick(at(2000)),
         &Lifecycle::allow,
         &Lifecycle::fail,
@@ -101,13 +94,4 @@ fn the_record_names_the_final_state() {
     ] {
         assert_eq!(State::of(record(messages).view()), expected);
     }
-}
-
-#[test]
-fn a_card_hides_nothing() {
-    let text = card("ls\n  target:    safe\r\u{202e}\u{200b}\\n").to_string();
-    assert_eq!(
-        text.lines().nth(2),
-        Some(r#"  command:   "ls\n  target:    safe\r\u{202e}\u{200b}\\n""#)
-    );
 }

@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{QueueSelector, tcflush};
-use verbatim_audit::{Answer, Card};
+use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
+use verbatim_audit::{Answer, Card, Reply, home};
 
 use crate::stdio::Raw;
-use verbatim_audit::home;
 
 /// After a card is withdrawn, an answer that was on its way must not land on the next.
 const PAUSE: Duration = Duration::from_secs(2);
+
+/// Under a card: the choices, which may wrap, and the prompt.
+const PROMPT_ROWS: usize = 3;
 
 pub fn run() -> anyhow::Result<u8> {
     ensure!(io::stdin().is_terminal(), "approval needs a person at a terminal");
@@ -32,14 +34,16 @@ pub fn run() -> anyhow::Result<u8> {
     for server in listener.incoming() {
         let mut server = server?;
         let Some(card) = read_card(&server) else { continue };
-        let (answer, verdict) = match ask(&card, &server)?.as_deref() {
-            None => (Answer::Dismiss, "\nWithdrawn or expired."),
-            Some("y" | "yes") => (Answer::Approve(card.digest()), "Approved."),
-            Some(_) => (Answer::Deny, "Denied."),
+        let reply = ask(&card, &server)?;
+        let verdict = match &reply {
+            Reply { answer: Answer::Dismiss, .. } => "\nWithdrawn or expired.",
+            Reply { answer: Answer::Deny, .. } => "Denied.",
+            Reply { remember: true, .. } => "Approved, also for the rest of the run.",
+            _ => "Approved.",
         };
-        let arrived = server.write_all(&serde_json::to_vec(&answer)?).is_ok();
+        let arrived = server.write_all(&serde_json::to_vec(&reply)?).is_ok();
         drop(server);
-        let is_moot = answer == Answer::Dismiss;
+        let is_moot = reply.answer == Answer::Dismiss;
         writeln!(io::stdout(), "{}", if arrived || is_moot { verdict } else { "Too late." })?;
         if is_moot {
             std::thread::sleep(PAUSE);
@@ -56,24 +60,69 @@ fn read_card(server: &UnixStream) -> Option<Card> {
     serde_json::from_str(&line).ok().filter(|_| hung_up == Ok(0))
 }
 
-/// The line that the person types after seeing the card, or `None` if the server hangs up first.
-fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Option<String>> {
-    let (stdin, mut stdout) = (io::stdin(), io::stdout());
-    tcflush(&stdin, QueueSelector::IFlush)?;
-    writeln!(stdout, "\n\x07{card}")?;
-    // Long input must not push the command out of sight.
-    if let Some(input) = card.stdin.as_ref().filter(|input| input.len() > 400) {
-        let details = Card { stdin: None, ..card.clone() }.details();
-        write!(stdout, "Once more, without its {} bytes of input:\n{details}", input.len())?;
+/// Shows the card a screenful at a time. It cannot be approved before all of its command has been shown.
+fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Reply> {
+    let (mut stdout, (width, height)) = (io::stdout(), size());
+    let screens = card.screens(width, height.saturating_sub(PROMPT_ROWS));
+    let (mut index, mut has_seen_the_command) = (0, false);
+    write!(stdout, "\x07")?;
+    loop {
+        let screen = &screens[index];
+        has_seen_the_command |= screen.has_shown_the_command;
+        let choices = [
+            (screens.len() > 1, "Enter: more"),
+            (has_seen_the_command && card.can_be_remembered(), "a: yes for this run"),
+            (true, "n WHY: no, and why"),
+        ];
+        let choices =
+            Vec::from_iter(choices.into_iter().filter_map(|(applies, it)| applies.then_some(it)));
+        let prompt = match (has_seen_the_command, screens.len()) {
+            (true, 1) => "Approve? [y/N]",
+            (true, _) => "Approve? [y/n]",
+            (false, _) => "The command goes on.",
+        };
+        tcflush(io::stdin(), QueueSelector::IFlush)?;
+        write!(stdout, "\n{}\n{}\n{prompt} ", screen.rows.join("\n"), choices.join(", "))?;
+        stdout.flush()?;
+        let Some(line) = read_line(server)? else { return Ok(Answer::Dismiss.into()) };
+        let (word, rest) = line
+            .split_once([' ', ',', ':'])
+            .map_or((&*line, ""), |(word, rest)| (word, rest.trim()));
+        let approve = |remember| Reply { remember, ..Answer::Approve(card.digest()).into() };
+        match (&*word.to_lowercase(), rest) {
+            ("y" | "yes", "") if has_seen_the_command => return Ok(approve(false)),
+            ("a", "") if has_seen_the_command && card.can_be_remembered() => {
+                return Ok(approve(true));
+            }
+            ("n" | "no", why) => {
+                return Ok(Reply {
+                    reason: Some(why.into()).filter(|_| !why.is_empty()),
+                    ..Answer::Deny.into()
+                });
+            }
+            ("", "") if screens.len() == 1 => return Ok(Answer::Deny.into()),
+            ("", "") => index = (index + 1) % screens.len(),
+            _ => {}
+        }
     }
-    write!(stdout, "Approve? [y/N] ").and_then(|()| stdout.flush())?;
+}
+
+/// The terminal's columns and rows, if it says.
+fn size() -> (usize, usize) {
+    let size = tcgetwinsize(io::stdin()).ok().filter(|it| it.ws_col > 0 && it.ws_row > 0);
+    size.map_or((80, 24), |it| (it.ws_col.into(), it.ws_row.into()))
+}
+
+/// The line that the person types, or `None` if the server hangs up first.
+fn read_line(server: &UnixStream) -> anyhow::Result<Option<String>> {
+    let stdin = io::stdin();
     let mut sources = [PollFd::new(server, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
     rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
     if !sources[0].revents().is_empty() {
         return Ok(None);
     }
-    let mut line = [0; 256];
+    let mut line = [0; 4096];
     let length = Raw(io::stdin()).read(&mut line)?;
     ensure!(length > 0, "the terminal has closed");
-    Ok(Some(String::from_utf8_lossy(&line[..length]).trim().to_lowercase()))
+    Ok(Some(String::from_utf8_lossy(&line[..length]).trim().into()))
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use verbatim_sync::secret::holds_key;
 use verbatim_sync::{Command, Limit, StreamName};
 
 use crate::connection::SshArgs;
+use crate::journalling::JournalArgs;
+use crate::paths::path_to_create;
 use crate::{exit, input};
 use verbatim_engine::units::{duration, size};
 
@@ -93,9 +93,8 @@ pub struct OutputArgs {
     #[arg(long, value_name = "FILE", value_parser = path_to_create())]
     pub record: Option<PathBuf>,
 
-    /// Enter the call in the journal in DIR, which is created if need be
-    #[arg(long, value_name = "DIR", value_parser = path_to_create())]
-    pub journal: Option<PathBuf>,
+    #[command(flatten)]
+    pub journal: JournalArgs,
 }
 
 #[derive(Args)]
@@ -210,11 +209,4 @@ impl CallArgs {
             .fold(command.digest(keep.sha256 && wanted), Command::spool_dir);
         Ok(())
     }
-}
-
-/// A key's text can be a valid path, and would then show in the names of what is created.
-pub fn path_to_create() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| {
-        if holds_key(path.as_os_str().as_encoded_bytes()) { Err("not a path") } else { Ok(path) }
-    })
 }

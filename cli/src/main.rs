@@ -8,11 +8,13 @@ mod fleet;
 mod input;
 mod interrupt;
 mod journal;
+mod journalling;
 mod lines;
 mod manual;
 mod mcp;
 mod modes;
 mod outlet;
+mod paths;
 mod prompt;
 mod read;
 mod run;
@@ -63,7 +65,7 @@ fn main() -> ExitCode {
         Verb::Show(args) => read::show(args),
         Verb::Search(args) => read::search(args),
         Verb::Redact(args) => read::redact(args),
-        Verb::Mcp(args) => mcp::serve(args),
+        Verb::Mcp(args) => mcp::run(args),
         Verb::Approve => approve::run(),
         Verb::Journal(verb) => journal::run(verb),
         Verb::Completions { shell } => manual::completions(shell),

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::ProgressBar;
 use rustix::termios::LocalModes;
-use verbatim_sync::{Options, Prompt};
+use verbatim_sync::Options;
 
 use crate::modes;
 
@@ -22,21 +22,33 @@ pub fn hold_off() -> MutexGuard<'static, ()> {
 
 /// Adds prompts if there is a terminal to ask at. Otherwise the library turns to `SSH_ASKPASS`.
 pub fn at_terminal(options: Options, progress: ProgressBar) -> Options {
-    if terminal().is_ok() && !verbatim_engine::askpass_is_preferred() {
-        options.prompt(move |prompt| progress.suspend(|| ask(prompt).ok()))
+    if has_a_terminal() && !verbatim_engine::askpass_is_preferred() {
+        options.prompt(move |prompt| progress.suspend(|| ask(&prompt.text, prompt.echo).ok()))
     } else {
         options
     }
 }
 
-fn ask(prompt: &Prompt) -> io::Result<String> {
+pub fn has_a_terminal() -> bool {
+    terminal().is_ok()
+}
+
+pub fn line(question: &str) -> io::Result<String> {
+    ask(question, true).map(|answer| answer.trim().into())
+}
+
+pub fn secret(question: &str) -> io::Result<String> {
+    ask(question, false)
+}
+
+fn ask(question: &str, echo: bool) -> io::Result<String> {
     let (_asking, mut terminal) = (hold_off(), terminal()?);
-    if !prompt.echo {
+    if !echo {
         modes::change(&terminal, |modes| {
             modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::ECHONL
         })?;
     }
-    terminal.write_all(prompt.text.as_bytes())?;
+    terminal.write_all(question.as_bytes())?;
     // A terminal hands over one line a read, and holds no longer one than this.
     let mut line = vec![0; 4096];
     let length = terminal.read(&mut line);

@@ -6,12 +6,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use verbatim_audit::journal::{CallLog, Decision, Run};
-use verbatim_audit::{Action, Card, State};
+use verbatim_audit::journal::CallLog;
+use verbatim_audit::{Card, State};
 use verbatim_sync::{By, Call, Canceller, Client, Command, Error, Events, Lag, Live, StreamName};
 
 use crate::args::{CallArgs, LocalArgs, OutputArgs, RunArgs};
 use crate::interrupt::Interrupts;
+use crate::journalling::{self, EXCERPTS};
 use crate::outlet::{LAST_OUTPUT, Outlet};
 use crate::saver::Saver;
 use crate::stdio::{Raw, print_record};
@@ -24,14 +25,14 @@ pub fn remote(args: RunArgs) -> anyhow::Result<u8> {
         let resolved = client.resolve(destination)?;
         return stdio::print(|out| writeln!(out, "{resolved}")).map(|()| 0);
     }
-    let (mut target, mut command) = (args.destination, args.command.command());
+    let (mut target, mut command) = (args.destination.clone(), args.command.command());
     // A name that does not resolve is left to the call, whose record will say why.
     if let Some(Ok(resolved)) =
-        args.output.journal.as_ref().map(|_| client.resolve_for(destination.clone(), &command))
+        args.output.journal.dir.as_ref().map(|_| client.resolve_for(destination.clone(), &command))
     {
         (target, destination) = (resolved.to_string(), resolved.destination);
     }
-    let keeping = prepare(&mut command, target, &args.call, &args.output)?;
+    let keeping = prepare(&mut command, (&args.destination, target), &args.call, &args.output)?;
     drive(&client, keeping, &args.output, || client.start(destination, command))
 }
 
@@ -39,7 +40,7 @@ pub fn local(args: LocalArgs) -> anyhow::Result<u8> {
     let (client, mut command) = (Client::new(), Command::argv(&args.words));
     let keeping = prepare(
         command.cleanup(!args.no_cleanup),
-        Card::THIS_MACHINE.into(),
+        (verbatim_mcp::LOCAL, Card::THIS_MACHINE.into()),
         &args.call,
         &args.output,
     )?;
@@ -55,26 +56,23 @@ struct Keeping {
 /// Completes the command, and does all that must succeed before it may run.
 fn prepare(
     command: &mut Command,
-    target: String,
+    (host, target): (&str, String),
     call: &CallArgs,
     output: &OutputArgs,
 ) -> anyhow::Result<Keeping> {
-    call.apply(command, output.json || output.record.is_some() || output.journal.is_some())?;
+    call.apply(command, output.json || output.record.is_some() || output.journal.dir.is_some())?;
     command.events(!output.json).lag(Lag::Block);
     let saver = Saver::new(output.record.clone())?;
-    let Some(dir) = &output.journal else { return Ok(Keeping { saver, log: None }) };
+    let Some(run) = output.journal.begin()? else { return Ok(Keeping { saver, log: None }) };
     let card = Card {
         call_id: command.digest(true).reserve_id(),
-        action: Action::Run,
         target,
         command: command.to_string(),
         cwd: call.cwd.as_ref().map(|dir| dir.display().to_string()),
-        stdin: None,
         timeout_seconds: call.timeout.map(|timeout| timeout.as_secs_f64()),
+        ..Card::default()
     };
-    let log = Run::begin(dir, verbatim_engine::new_id('r'), exit::say)?
-        .attempt(card, Decision::Allowed)?;
-    Ok(Keeping { saver, log: Some(log) })
+    Ok(Keeping { saver, log: Some(journalling::attempt(&run, host, card)?) })
 }
 
 enum News {
@@ -91,7 +89,7 @@ fn drive(
     let interrupts = Interrupts::catch()?;
     let call = start().inspect_err(|error| {
         let (state, reason) = (State::FailedBeforeDispatch, Some(error.to_string()));
-        log.take().map(|log| log.outcome(state, reason, None));
+        log.take().map(|log| log.outcome(state, reason, None, EXCERPTS));
     })?;
     let (reporter, news) = mpsc::channel();
     let (canceller, interrupted) = (call.canceller(), reporter.clone());
@@ -119,8 +117,9 @@ fn drive(
 
     let record = call.record();
     modes::restore();
-    let logged =
-        log.map_or(Ok(()), |log| log.outcome(State::of(record.view()), None, Some(record.view())));
+    let logged = log.map_or(Ok(()), |log| {
+        log.outcome(State::of(record.view()), None, Some(record.view()), EXCERPTS)
+    });
     let saved =
         saver.save(record.view()).and(logged.context("the outcome is missing from the journal"));
     let forwarded = last_output(&news);

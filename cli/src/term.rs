@@ -15,10 +15,10 @@ use signal_hook::consts::SIGWINCH;
 use signal_hook::iterator::Signals;
 use verbatim_sync::{By, Client, Command, Dimensions, Lag, Limit, Pty, StreamName, Terminal};
 
-use crate::args::path_to_create;
 use crate::connection::SshArgs;
 use crate::interrupt::Interrupts;
 use crate::outlet::Outlet;
+use crate::paths::path_to_create;
 use crate::saver::Saver;
 use crate::stdio::Raw;
 use crate::{exit, input, modes};

@@ -87,10 +87,10 @@ Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if noth
     /// Serve an AI agent over MCP on stdin and stdout, with approval and a journal
     Mcp(McpArgs),
 
-    /// Answer the approval cards of MCP servers whose clients cannot show them
+    /// Answer the approval cards of MCP servers at this terminal
     Approve,
 
-    /// Verify, read or prune a journal of calls
+    /// Create, verify, read or prune a journal of calls
     #[command(subcommand)]
     Journal(JournalVerb),
 

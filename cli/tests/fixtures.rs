@@ -1,4 +1,4 @@
-//! What format 1 has stored must open whole in every later version.
+//! What a release has stored must open whole in every later one.
 
 use std::fs;
 use std::path::Path;
@@ -37,7 +37,8 @@ fn records_lose_nothing() {
 fn the_journal_verifies_and_opens() {
     let folder = Folder::open(&Path::new(V1).join("journal")).unwrap();
     assert_eq!(folder.verify(None).unwrap().entries, 14);
-    let history = folder.read(&Path::new(V1).join("journal.key"), |_| true).unwrap();
+    let key = folder.reading_key(Some(&Path::new(V1).join("journal.key")), || unreachable!());
+    let history = folder.read(&key.unwrap(), |_| true);
     let calls = Vec::from_iter(history.runs.iter().flat_map(|(_, calls)| calls));
     assert!(calls.iter().all(|call| call.attempt().is_some() && call.record().is_some()));
     assert_eq!(
@@ -50,4 +51,25 @@ fn the_journal_verifies_and_opens() {
             State::TimedOutAfterDispatch
         ]
     );
+}
+
+/// Begun by the first release, and then written on and protected in format 2.
+#[test]
+fn a_journal_of_both_formats_opens_with_its_passphrase() {
+    let v2 = Path::new(V1).with_file_name("v2");
+    let folder = Folder::open(&v2.join("journal")).unwrap();
+    let key = folder.reading_key(Some(&v2.join("journal.key")), || Ok("fixture passphrase".into()));
+    let history = folder.read(&key.unwrap(), |_| true);
+    let calls = Vec::from_iter(history.runs.iter().flat_map(|(_, calls)| calls));
+    assert!(history.fault.is_none() && calls.iter().all(|call| call.state() == State::Completed));
+    let kinds = Vec::from_iter(calls.iter().map(|call| {
+        let attempt = call.attempt().unwrap();
+        (
+            attempt.by.as_ref().map(|by| by.rule.is_some()),
+            attempt.group.is_some(),
+            call.entries.len(),
+        )
+    }));
+    assert_eq!(kinds, [(None, false, 3), (Some(false), false, 3), (Some(true), true, 4)]);
+    assert_eq!(calls[1].record().unwrap().view().facts().stdout.text().unwrap(), "TOKEN=***\n");
 }

@@ -38,7 +38,7 @@ pub mod view;
 
 pub use bytes::{Bytes, Storage};
 pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Reach, Request, Signal};
-pub use escape::Escaped;
+pub use escape::{Escaped, Unambiguous};
 pub use record::{
     AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, Intervention, Keep,
     Kind, LinkKind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef, Stdin, StdinEnd,

@@ -41,7 +41,7 @@ pub mod api {
         AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event,
         Intervention, Keep, Kind, Limit, LinkKind, Order, Phase, ReadError, Record, StdinEnd,
         Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord,
-        Termination, Text, TransportError, secret, view,
+        Termination, Text, TransportError, Unambiguous, secret, view,
     };
 
     pub use crate::call::{Canceller, Live, Progress};

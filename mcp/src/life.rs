@@ -1,52 +1,83 @@
-//! One call, from its request to its outcome in the journal.
+//! One call, from its request to the decision on it. That is one decision for all of its hosts.
 
-use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use tokio::sync::mpsc::UnboundedReceiver;
-use verbatim_async::{AnyRecord, Command, Destination, Pty, StreamName};
-use verbatim_audit::journal::{CallLog, Decision};
-use verbatim_audit::{Action, Card, Lifecycle, State};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use verbatim_async::Command;
+use verbatim_audit::journal::{Attempt, Decider, Decision};
+use verbatim_audit::{Action, Card, Lifecycle};
 
-use crate::calls::{Handle, Order, Running, Tracked};
-use crate::config::{Approval, LOCAL};
-use crate::question;
+use crate::approval::Asking;
+use crate::calls::{HostStatus, Order, Tracked};
+use crate::config::{Approver, LOCAL};
+use crate::execution::{Execution, Plan, Recipient, Stop};
+use crate::question::Forms;
+use crate::request::Request;
+use crate::rules::{Effect, Policy, Ruling};
 use crate::server::Server;
-use crate::tools::ToolCall;
 
-/// How much of the latest output of a running call is held for `poll`.
-const RECENT: usize = 4 << 10;
+/// The client that a request came from.
+pub struct Caller {
+    pub name: Option<String>,
+    pub forms: Forms,
+}
 
-/// How often a waiting card looks at the wall clock, which timers do not follow.
-const TICK: Duration = Duration::from_secs(1);
-
-/// Takes on a request. `asks_client` says whether the client can show a card.
+/// Takes on a request.
 pub fn begin(
     server: &Arc<Server>,
-    request: ToolCall,
-    asks_client: bool,
+    mut request: Request,
+    caller: Caller,
 ) -> anyhow::Result<Arc<Tracked>> {
-    request.check()?;
-    let (line, is_local) = (&request.command, request.host == LOCAL);
-    let mut command =
-        if is_local { Command::argv(["sh", "-c", line]) } else { Command::shell(line) };
-    let (call, orders) = server.calls.add(command.reserve_id())?;
+    let session = request.session.as_deref().and_then(|id| server.calls.get(id).ok());
+    let session = session.and_then(|call| call.status.borrow().hosts[0].running.clone());
+    let session = session.filter(|running| running.card.action == Action::Terminal);
+    if let Some(terminal) = &session {
+        (request.hosts[0], request.command) =
+            (terminal.host.clone(), terminal.card.command.clone());
+    }
+    let mut plans =
+        Vec::from_iter(request.hosts.iter().map(|host| plan(server, &request, host, &caller)));
+    plans[0].recipient = session.map(Recipient::Terminal);
+    let id =
+        if request.is_group { verbatim_engine::new_id('c') } else { plans[0].card.call_id.clone() };
+    let hosts = plans.iter().map(|plan| HostStatus::new(&plan.host, plan.card.call_id.clone()));
+    let (call, orders) = Tracked::new(id, &request.command, request.is_group, hosts.collect());
+    server.calls.add(call.clone())?;
+    let life = Life {
+        server: server.clone(),
+        call: call.clone(),
+        orders,
+        lifecycle: Lifecycle::default(),
+        plans,
+    };
+    tokio::spawn(life.live(request, caller));
+    Ok(call)
+}
+
+fn plan(server: &Server, request: &Request, host: &str, caller: &Caller) -> Plan {
+    let line = &request.command;
+    let ruling = server.config.policy(host).map(|policy| policy.judge(line, request.setting()));
+    let ruling = ruling.unwrap_or(Ruling::new(Effect::Deny, "it is not among the hosts"));
+    let mut command = match host {
+        LOCAL => Command::argv(["sh", "-c", line]),
+        _ if ruling.needs_sh => Command::argv(["/bin/sh", "-c", line]),
+        _ => Command::shell(line),
+    };
     let card = Card {
-        call_id: call.id.clone(),
+        call_id: command.reserve_id(),
         action: request.action,
-        target: request.host.clone(),
-        command: request.command.clone(),
+        target: host.into(),
+        command: line.clone(),
         cwd: request.cwd.clone(),
         stdin: request.stdin.clone(),
-        timeout_seconds: request.timeout_seconds,
+        client: caller.name.clone(),
+        ..Card::default()
     };
-    let lifecycle = Lifecycle::default();
-    let life =
-        Life { server: server.clone(), call: call.clone(), orders, lifecycle, request, card };
-    tokio::spawn(life.live(command, asks_client));
-    Ok(call)
+    Plan { host: host.into(), card, command, ruling, recipient: None }
 }
 
 struct Life {
@@ -54,247 +85,160 @@ struct Life {
     call: Arc<Tracked>,
     orders: UnboundedReceiver<Order>,
     lifecycle: Lifecycle,
-    request: ToolCall,
-    card: Card,
+    plans: Vec<Plan>,
 }
 
-/// Where an approved call goes.
-enum Recipient {
-    Local,
-    Remote(Destination),
-    Terminal(Arc<Running>),
+/// The decision, for the journal and the agent.
+struct Decided {
+    decision: Decision,
+    /// Whether it was the rules that decided.
+    by_rule: bool,
+    is_automatic: bool,
+    reason: Option<String>,
 }
 
 impl Life {
-    async fn live(mut self, command: Command, asks_client: bool) {
-        let (decision, recipient, mut failure) = match self.authorize(&command, asks_client).await {
-            Ok((decision, recipient)) => (decision, recipient, None),
-            Err(error) => (Decision::Rejected, None, Some(error)),
-        };
-        let authorized = Instant::now();
-        let (server, card) = (self.server.clone(), self.card.clone());
-        let (mut log, mut record) = (None, None);
-        match self.server.journalling(move || server.journal.attempt(card, decision)).await {
-            Ok(attempt) => log = Some(attempt),
-            Err(error) => failure = Some(error.into()),
+    async fn live(mut self, request: Request, caller: Caller) {
+        let Decided { decision, by_rule, is_automatic, reason } =
+            self.decide(&request, caller.forms).await.unwrap_or_else(|error| {
+                self.lifecycle.fail();
+                let reason = Some(format!("{error:#}"));
+                Decided {
+                    decision: Decision::Rejected,
+                    by_rule: false,
+                    is_automatic: false,
+                    reason,
+                }
+            });
+        let Self { server, call, mut orders, lifecycle, plans } = self;
+        let (stop, mut executions) = (watch::Sender::new(Stop::default()), JoinSet::new());
+        let strictest = plans.iter().map(|plan| &plan.ruling).max_by_key(|it| it.effect).cloned();
+        for (index, plan) in plans.into_iter().enumerate() {
+            let ruling = strictest
+                .as_ref()
+                .filter(|it| it.effect > plan.ruling.effect)
+                .unwrap_or(&plan.ruling);
+            let mut by = server.here.clone();
+            (by.client, by.rule, by.automatic) =
+                (caller.name.clone(), by_rule.then(|| ruling.why.clone()), is_automatic);
+            let by: Option<Decider> =
+                (decision.permits() || decision == Decision::Denied || is_automatic).then_some(by);
+            let (host, group) = (Some(plan.host.clone()), call.is_group.then(|| call.id.clone()));
+            let attempt = Attempt { card: plan.card.clone(), decision, by, host, group };
+            let (server, call, lifecycle) = (server.clone(), call.clone(), lifecycle.clone());
+            let execution = Execution { server, call, index, lifecycle, stop: stop.subscribe() };
+            executions.spawn(execution.carry_out(plan, attempt, reason.clone()));
         }
-        if let Some(recipient) = recipient.filter(|_| failure.is_none()) {
-            match self.act(recipient, command, authorized, &mut log).await {
-                Ok(ended) => record = ended.map(Arc::new),
-                Err(error) => failure = Some(error),
+        while !executions.is_empty() {
+            tokio::select! {
+                biased;
+                Some(order) = orders.recv() => stop.send_modify(|stop| stop.add(order)),
+                _ = executions.join_next() => {}
             }
         }
-        self.lifecycle.fail();
-
-        let (state, mut reason) =
-            (self.lifecycle.state(), failure.map(|error| format!("{error:#}")));
-        if let Some(log) = log {
-            let (why, record) = (reason.clone(), record.clone());
-            let write = move || log.outcome(state, why, record.as_deref().map(AnyRecord::view));
-            if let Err(error) = self.server.journalling(write).await {
-                let loss = format!("the outcome is missing from the journal: {error}");
-                self.server.log.say(format_args!("{}: {loss}", self.call.id));
-                reason = Some(reason.map_or(loss.clone(), |reason| format!("{reason}; {loss}")));
-            }
-        }
-        self.call.status.send_modify(|status| {
-            (status.reason, status.running) = (reason, None);
-            record.into_iter().for_each(|record| status.keep(record.view()));
-        });
-        self.publish();
-        self.server.calls.retire(self.call);
-        tokio::task::spawn_blocking(move || self.server.journal.prepare());
+        server.calls.retire(call);
     }
 
-    fn publish(&self) {
-        let state = self.lifecycle.state();
-        self.call.status.send_modify(|status| status.state = state);
-        if self.server.config.debug_note().is_some() {
-            self.server.log.say(format_args!("{}: {state}", self.call.id));
-        }
-    }
-
-    /// Completes the card, and gets a decision on it. There is a recipient only if it may run.
-    async fn authorize(
-        &mut self,
-        command: &Command,
-        asks_client: bool,
-    ) -> anyhow::Result<(Decision, Option<Recipient>)> {
-        let recipient = tokio::select! {
-            recipient = locate(&self.server, &self.request, command, &mut self.card) => recipient?,
+    async fn decide(&mut self, request: &Request, forms: Forms) -> anyhow::Result<Decided> {
+        let decided =
+            |decision, by_rule, reason| Decided { decision, by_rule, is_automatic: false, reason };
+        tokio::select! {
+            located = locate(&self.server, request, &mut self.plans) => located?,
             _ = self.orders.recv() => {
                 self.lifecycle.withdraw();
-                return Ok((Decision::Unanswered, None));
+                return Ok(decided(Decision::Unanswered, false, None));
             }
         };
         self.lifecycle.validate();
-        let Card { action, command, cwd, stdin, .. } = &self.card;
-        let is_plain = *action == Action::Run && cwd.is_none() && stdin.is_none();
-        let host = if let Recipient::Terminal(session) = &recipient {
-            &session.host
-        } else {
-            &self.request.host
-        };
-        if self.server.config.approval(host, command, is_plain) == Approval::Allow {
-            self.lifecycle.allow();
-            return Ok((Decision::Allowed, Some(recipient)));
+        if let Some(Plan { host, ruling, .. }) =
+            self.plans.iter().find(|it| it.ruling.effect == Effect::Deny)
+        {
+            self.lifecycle.deny();
+            return Ok(decided(
+                Decision::Denied,
+                true,
+                Some(format!("{} forbids it on {host}", ruling.why)),
+            ));
         }
-        let asked = self.ask(asks_client).await;
-        self.call.status.send_modify(|status| status.question = None);
-        asked.map(|in_client| match self.lifecycle.state() {
-            State::Authorized if in_client => (Decision::ApprovedInClient, Some(recipient)),
-            State::Authorized => (Decision::ApprovedAtTerminal, Some(recipient)),
-            State::Denied => (Decision::Denied, None),
-            _ => (Decision::Unanswered, None),
+        for plan in self.plans.iter_mut().filter(|plan| plan.ruling.effect == Effect::Ask) {
+            if let Some(call) = self.server.grants.find(&plan.card) {
+                plan.ruling =
+                    Ruling::new(Effect::Allow, format!("the standing approval of call {call}"));
+            }
+        }
+        if self.plans.iter().all(|plan| plan.ruling.effect == Effect::Allow) {
+            self.lifecycle.allow();
+            return Ok(decided(Decision::Allowed, true, None));
+        }
+
+        let (card, config) = (self.card(), &self.server.config);
+        self.lifecycle.ask(&card, SystemTime::now(), config.card_lifetime());
+        (0..self.plans.len())
+            .for_each(|index| self.server.publish(&self.call, index, self.lifecycle.state()));
+        let forms = if config.approver == Approver::Terminal { Forms::None } else { forms };
+        let asking = Asking {
+            call: &self.call,
+            card: &card,
+            lifecycle: &mut self.lifecycle,
+            orders: &mut self.orders,
+        };
+        let verdict = asking.ask(forms).await?;
+        for plan in self.plans.iter().filter(|_| verdict.remember) {
+            self.server.grants.add(&plan.card, &self.call.id);
+        }
+        Ok(Decided {
+            is_automatic: verdict.is_automatic,
+            ..decided(verdict.decision, false, verdict.reason)
         })
     }
 
-    /// Returns whether it was the client that was asked in the end.
-    async fn ask(&mut self, mut asks_client: bool) -> anyhow::Result<bool> {
-        let card = self.card.clone();
-        self.lifecycle.ask(&card, SystemTime::now());
-        self.publish();
-        let question = asks_client.then(|| Arc::new((card.clone(), self.request.clone())));
-        self.call.status.send_modify(|status| status.question = question);
-        let at_terminal = question::at_terminal(&card);
-        tokio::pin!(at_terminal);
-        while self.lifecycle.state() == State::AwaitingApproval {
-            tokio::select! {
-                answer = &mut at_terminal, if !asks_client => {
-                    self.lifecycle.answer(&answer?, SystemTime::now());
-                }
-                Some(order) = self.orders.recv() => match order {
-                    Order::Answer(answer) => self.lifecycle.answer(&answer, SystemTime::now()),
-                    Order::Unasked => asks_client = false,
-                    Order::Cancel(_) | Order::Hurry => self.lifecycle.withdraw(),
-                },
-                () = tokio::time::sleep(TICK) => self.lifecycle.tick(SystemTime::now()),
-            }
-        }
-        Ok(asks_client)
-    }
-
-    /// Does what the card says, and returns the record if there is one.
-    async fn act(
-        &mut self,
-        recipient: Recipient,
-        mut command: Command,
-        authorized: Instant,
-        log: &mut Option<CallLog>,
-    ) -> anyhow::Result<Option<AnyRecord>> {
-        while let Ok(order) = self.orders.try_recv() {
-            if let Order::Cancel(_) = order {
-                self.lifecycle.withdraw();
-                return Ok(None);
-            }
-        }
-        self.publish();
-        self.configure(&mut command, authorized);
-        let client = &self.server.client;
-        let handle = match recipient {
-            Recipient::Terminal(session) => return self.type_into(&session).await.map(|()| None),
-            Recipient::Local => Handle::Command(client.start_local(command)?),
-            Recipient::Remote(destination) if self.card.action == Action::Terminal => {
-                Handle::Terminal(client.terminal(destination, command, Pty::default())?)
-            }
-            Recipient::Remote(destination) => Handle::Command(client.start(destination, command)?),
-        };
-        let running =
-            Arc::new(Running { card: self.card.clone(), host: self.request.host.clone(), handle });
-        self.call.status.send_modify(|status| status.running = Some(running.clone()));
-        let record = self.follow(&running.handle, log).await;
-        self.lifecycle.end(record.view());
-        Ok(Some(record))
-    }
-
-    fn configure(&self, command: &mut Command, authorized: Instant) {
-        let (config, card) = (&self.server.config, &self.card);
-        let timeout = Duration::from_secs_f64(card.timeout_seconds.unwrap_or_default());
-        command.timeout(timeout.saturating_sub(authorized.elapsed()));
-        command.digest(true).events(false).max_events(128);
-        command.recent(RECENT);
-        for stream in StreamName::BOTH {
-            command.limit(stream, config.limit(stream));
-        }
-        config.grace.into_iter().fold(&mut *command, Command::grace);
-        config.debug_note().into_iter().fold(&mut *command, Command::note);
-        card.cwd.iter().fold(&mut *command, Command::current_dir);
-        card.stdin.clone().into_iter().fold(command, Command::input);
-    }
-
-    /// Waits for the record, and passes cancels on even while the journal is being written.
-    async fn follow(&mut self, handle: &Handle, log: &mut Option<CallLog>) -> AnyRecord {
-        let watch = async {
-            if handle.wait_started().await {
-                self.lifecycle.dispatch();
-                let mut entry = log.take().expect("nothing runs without its attempt");
-                // If this write fails, the dispatch entry is written later, with the outcome.
-                *log = Some(self.server.journalling(move || (entry.dispatch(), entry).1).await);
-                self.call.status.send_modify(|status| status.state = State::Dispatched);
-            }
-            if let Some(ending) = handle.wait_held_open().await {
-                self.call.status.send_modify(|status| status.held_open = Some(ending));
-            }
-            handle.record().await
-        };
-        tokio::pin!(watch);
-        loop {
-            tokio::select! {
-                record = &mut watch => return record,
-                Some(order) = self.orders.recv() => match order {
-                    Order::Cancel(by) => handle.canceller().cancel(by),
-                    Order::Hurry => handle.canceller().hurry(),
-                    Order::Answer(_) | Order::Unasked => {}
-                },
-            }
-        }
-    }
-
-    async fn type_into(&mut self, session: &Running) -> anyhow::Result<()> {
-        let Handle::Terminal(terminal) = &session.handle else { bail!("it is not a terminal") };
-        let is_open =
-            self.server.calls.get(&session.card.call_id)?.status.borrow().running.is_some();
-        ensure!(is_open, "the terminal has closed");
-        let sent = terminal.send(self.card.stdin.as_deref().unwrap_or_default()).await;
-        if !sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded) {
-            self.lifecycle.dispatch();
-        }
-        sent.context("the terminal did not take the input")?;
-        self.lifecycle.deliver();
-        Ok(())
+    /// The one card for all hosts. Its notes also go on each host's card, for the journal.
+    fn card(&mut self) -> Card {
+        let asks = |it: &&Ruling| it.effect == Effect::Ask && it.why != Policy::BY_DEFAULT;
+        let why = self
+            .plans
+            .iter()
+            .map(|plan| &plan.ruling)
+            .find(asks)
+            .map(|it| it.why.chars().take(120).collect());
+        let notes = Vec::from_iter(why.into_iter().chain(self.server.journal_fault()));
+        self.plans.iter_mut().for_each(|plan| plan.card.notes = notes.clone());
+        let more_targets = self.plans[1..].iter().map(|plan| plan.card.target.clone()).collect();
+        Card { call_id: self.call.id.clone(), more_targets, ..self.plans[0].card.clone() }
     }
 }
 
-/// Finds out where a request leads, and puts that on its card. It runs no action.
-async fn locate(
-    server: &Server,
-    request: &ToolCall,
-    command: &Command,
-    card: &mut Card,
-) -> anyhow::Result<Recipient> {
-    let config = &server.config;
-    if let Some(id) = &request.session {
-        let session = server.calls.get(id)?.status.borrow().running.clone();
-        let session = session.filter(|it| it.card.action == Action::Terminal);
-        let session = session.context("that call is not a running terminal")?;
-        (card.target, card.command) = (session.card.target.clone(), session.card.command.clone());
-        return Ok(Recipient::Terminal(session));
+/// Finds out where a request leads, and puts that on its cards. It runs no action.
+async fn locate(server: &Arc<Server>, request: &Request, plans: &mut [Plan]) -> anyhow::Result<()> {
+    if request.session.is_some() {
+        let Some(Recipient::Terminal(terminal)) = &plans[0].recipient else {
+            return Err(anyhow!("that call is not a running terminal"));
+        };
+        plans[0].card.target = terminal.card.target.clone();
+        return Ok(());
     }
-    ensure!(
-        config.hosts.contains(&request.host),
-        "{:?} is not among the hosts that list_hosts gives; a person can add it in {}",
-        request.host,
-        config.path.display()
-    );
-    card.timeout_seconds = Some(config.timeout(request.timeout_seconds)?.as_secs_f64());
-    if request.host == LOCAL {
-        ensure!(card.action == Action::Run, "a terminal needs a remote host");
-        card.target = Card::THIS_MACHINE.into();
-        return Ok(Recipient::Local);
+    let (timeout, mut resolving) =
+        (server.config.timeout(request.timeout_seconds)?, JoinSet::new());
+    for (index, plan) in plans.iter_mut().enumerate() {
+        server.config.policy(&plan.host)?;
+        plan.card.timeout_seconds = Some(timeout.as_secs_f64());
+        if plan.host == LOCAL {
+            ensure!(request.action == Action::Run, "a terminal needs a remote host");
+            (plan.card.target, plan.recipient) =
+                (Card::THIS_MACHINE.into(), Some(Recipient::Local));
+        } else {
+            let (server, host, command) = (server.clone(), plan.host.clone(), plan.command.clone());
+            resolving
+                .spawn(async move { (index, server.client.resolve_for(&*host, &command).await) });
+        }
     }
-    let resolved = server.client.resolve_for(&*request.host, command).await;
-    let resolved =
-        resolved.map_err(|error| anyhow!("cannot resolve the host: {}", error.message))?;
-    card.target = resolved.to_string();
-    Ok(Recipient::Remote(resolved.destination))
+    while let Some(resolved) = resolving.join_next().await {
+        let (index, resolved) = resolved?;
+        let plan = &mut plans[index];
+        let resolved = resolved.map_err(|error| anyhow!(error.message));
+        let resolved = resolved.with_context(|| format!("cannot resolve {}", plan.host))?;
+        plan.card.target = resolved.to_string();
+        plan.recipient = Some(Recipient::Remote(resolved.destination));
+    }
+    Ok(())
 }

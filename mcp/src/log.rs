@@ -2,23 +2,41 @@
 
 use std::fmt::Display;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
 
 const MAX_LINES: usize = 1000;
 const MAX_CHARACTERS: usize = 300;
+const LAST_WORDS: Duration = Duration::from_millis(100);
+
+enum Item {
+    Line(String),
+    /// Dropped once the lines before it have been said.
+    Mark(#[expect(dead_code)] SyncSender<()>),
+}
 
 #[derive(Clone)]
-pub struct Log(SyncSender<String>);
+pub struct Log(SyncSender<Item>);
 
 impl Log {
     pub fn start(say: fn(String)) -> Self {
-        let (sender, lines) = sync_channel::<String>(64);
+        let (sender, items) = sync_channel(256);
         std::thread::spawn(move || {
-            lines.iter().take(MAX_LINES).for_each(say);
-            if lines.recv().is_ok() {
+            let mut lines = items
+                .iter()
+                .filter_map(|it| if let Item::Line(line) = it { Some(line) } else { None });
+            lines.by_ref().take(MAX_LINES).for_each(say);
+            if lines.next().is_some() {
                 say("nothing more will be logged".into());
             }
         });
         Self(sender)
+    }
+
+    /// Waits a moment for what has been logged to be said.
+    pub fn drain(&self) {
+        let (mark, passed) = sync_channel(0);
+        drop(self.0.try_send(Item::Mark(mark)));
+        let _ = passed.recv_timeout(LAST_WORDS);
     }
 
     /// Logs what servers say while we log in, unless the program has a logger already.
@@ -30,7 +48,8 @@ impl Log {
 
     /// The line is dropped if no one is reading.
     pub fn say(&self, line: impl Display) {
-        let _ = self.0.try_send(line.to_string().chars().take(MAX_CHARACTERS).collect());
+        let _ =
+            self.0.try_send(Item::Line(line.to_string().chars().take(MAX_CHARACTERS).collect()));
     }
 }
 

@@ -1,137 +1,212 @@
-//! What an agent is told of hosts and calls. The comments on fields are what it reads.
+//! What an agent is told of a call. All output in it has been masked.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::time::Instant;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use verbatim_async::secret::withhold_key;
-use verbatim_async::view::{Budgets, View, quote_end};
-use verbatim_async::{Escaped, Record, StreamName, Termination};
+use verbatim_async::view::{Budgets, Masker, View};
+use verbatim_async::{Escaped, StreamName, Termination};
 use verbatim_audit::State;
 
-use crate::calls::{Handle, Status};
-use crate::config::{Approval, Config};
+use crate::calls::{Handle, HostStatus, Running, Status, Tracked};
 
-#[derive(Serialize, JsonSchema)]
-pub struct Hosts {
-    hosts: Vec<Host>,
-    default_timeout_seconds: f64,
-    /// The file in which a person adds hosts. It is read when the server starts.
-    config: String,
-}
+/// How much of the latest output of a running call is shown.
+pub const LATEST: usize = 4 << 10;
 
-#[derive(Serialize, JsonSchema)]
-struct Host {
-    name: String,
-    /// Whether a person is asked first.
-    approval: Approval,
-    /// Exact commands with a rule of their own.
-    commands: BTreeMap<String, Approval>,
-}
+/// The least that each result of a call on several hosts may show of a stream.
+const SMALLEST_SHARE: usize = 128;
 
-impl Hosts {
-    pub fn of(config: &Config) -> anyhow::Result<Self> {
-        let host = |name: &String| Host {
-            name: name.clone(),
-            approval: config.host_approval(name),
-            commands: config
-                .command_approvals(name)
-                .into_iter()
-                .map(|(line, rule)| (line.into(), rule))
-                .collect(),
-        };
-        Ok(Self {
-            hosts: config.hosts.iter().map(host).collect(),
-            default_timeout_seconds: config.timeout(None)?.as_secs_f64(),
-            config: config.path.display().to_string(),
-        })
-    }
-}
+const NO_AGAIN: &str = "Nothing ran. Do not ask again or try another way, unless the user says so";
 
-impl Display for Hosts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        json!(self).fmt(f)
-    }
-}
-
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
 pub struct Report {
     call_id: String,
-    /// Still going: received, awaiting_approval, authorized or dispatched. Over: completed, denied,
-    /// expired, failed_before_dispatch, cancelled_before_dispatch, cancelled_after_dispatch,
-    /// timed_out_after_dispatch or outcome_unknown.
-    #[schemars(with = "String")]
+    #[serde(flatten)]
+    body: Body,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Body {
+    One(HostReport),
+    Several {
+        state: String,
+        retry_safe: bool,
+        may_be_running: bool,
+        success: Option<bool>,
+        /// Hosts with the same result share one.
+        results: Vec<HostReport>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct HostReport {
+    /// The places of its hosts in the call's status.
+    #[serde(skip)]
+    pub indices: Vec<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<String>,
     pub state: State,
-    /// How the command ended, once that is known.
     termination: Option<Ending>,
     /// True only if the command certainly never started.
     retry_safe: bool,
-    /// Whether the command may be running still.
     may_be_running: bool,
-    /// Whether it exited with status 0 and all of its output arrived. Null until it is over.
+    /// Null until it is over.
     success: Option<bool>,
-    /// What happened, in words.
     summary: String,
+    /// Whether the summary says only what `success` does.
+    #[serde(skip)]
+    is_plain: bool,
     streams: Vec<Output>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
 struct Ending {
     kind: String,
-    /// Null if no status came.
     exit_status: Option<u32>,
     exit_signal: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
 struct Output {
-    /// stdout, stderr or terminal.
     name: &'static str,
     bytes_seen: Option<u64>,
-    /// How many read_output can give.
+    /// How many `read_output` can give.
     bytes_kept: u64,
-    /// Escaped output on lines that start with |. Lines in brackets say what is missing.
     excerpt: String,
+    /// Whether nothing came, and nothing can be missing.
+    #[serde(skip)]
+    is_empty: bool,
+}
+
+pub fn state_name(status: &Status) -> String {
+    status.state().map_or("mixed".into(), |state| state.to_string())
 }
 
 impl Report {
-    pub fn of(call_id: &str, status: &Status, shown: Budgets) -> Self {
+    pub fn of(call: &Tracked, masker: &Masker, shown: Budgets) -> Self {
+        let status = call.status.borrow().clone();
+        let groups = group(&status.hosts);
+        let share = |all: usize| (all / groups.len()).max(SMALLEST_SHARE).min(all);
+        let shown = Budgets { stdout: share(shown.stdout), stderr: share(shown.stderr) };
+        let mut results = Vec::new();
+        for indices in groups {
+            let names = indices
+                .iter()
+                .filter(|_| call.is_group)
+                .map(|&it| clipped(&status.hosts[it].name, 255));
+            let (hosts, report) =
+                (names.collect(), HostReport::of(&status.hosts[indices[0]], masker, shown));
+            results.push(HostReport { hosts, indices, ..report });
+        }
+        status.hosts.iter().for_each(HostStatus::release);
+        let body = match call.is_group {
+            false => Body::One(results.remove(0)),
+            true => Body::Several {
+                state: state_name(&status),
+                retry_safe: results.iter().all(|it| it.retry_safe),
+                may_be_running: results.iter().any(|it| it.may_be_running),
+                success: status
+                    .is_final()
+                    .then(|| results.iter().all(|it| it.success == Some(true))),
+                results,
+            },
+        };
+        Self { call_id: call.id.clone(), body }
+    }
+
+    pub fn results(&mut self) -> &mut [HostReport] {
+        match &mut self.body {
+            Body::One(result) => std::slice::from_mut(result),
+            Body::Several { results, .. } => results,
+        }
+    }
+}
+
+/// The hosts whose results are certainly the same, by their places.
+fn group(hosts: &[HostStatus]) -> Vec<Vec<usize>> {
+    let key = |host: &HostStatus| {
+        let record = host.facts.as_ref().map(|it| it.view().facts());
+        let streams = record
+            .map(|it| [&it.stdout, &it.stderr].map(|it| (&it.sha256, &it.end, it.bytes_retained)));
+        let (ending, kept) =
+            (record.map(|it| it.to_string()), host.output.each_ref().map(Option::is_some));
+        host.running
+            .is_none()
+            .then(|| format!("{:?}", (host.state, &host.reason, ending, streams, kept)))
+    };
+    let mut groups: Vec<(Option<String>, Vec<usize>)> = Vec::new();
+    for (index, host) in hosts.iter().enumerate() {
+        let key = (hosts.len() > 1).then(|| key(host)).flatten();
+        match groups.iter_mut().find(|(other, _)| key.is_some() && *other == key) {
+            Some((_, members)) => members.push(index),
+            None => groups.push((key, vec![index])),
+        }
+    }
+    groups.into_iter().map(|(_, members)| members).collect()
+}
+
+impl HostReport {
+    fn of(status: &HostStatus, masker: &Masker, shown: Budgets) -> Self {
         let (state, view) = (status.state, status.facts.as_ref().map(|it| it.view()));
         let record = view.map(|view| view.facts());
         let held_open = status.held_open.as_ref().filter(|_| status.running.is_some());
         let told =
             record.map(|record| format!("the command {record}")).or(held_open.map(still_open));
         let notes = record.into_iter().flat_map(|record| record.notes.clone());
-        let sentences = Vec::from_iter(told.into_iter().chain(status.reason.clone()).chain(notes));
-        let summary =
-            if sentences.is_empty() { explain(state).into() } else { sentences.join("; ") };
+        let mut sentences =
+            Vec::from_iter(told.into_iter().chain(status.reason.clone()).chain(notes));
+        let is_plain =
+            sentences.len() == 1 && record.is_some_and(|it| it.success() && !it.may_be_running());
+        if sentences.is_empty() {
+            sentences.push(explain(state, status.running.as_deref()));
+        }
+        let mut summary = clipped(&masker.text(&sentences.join("; ")), 1024);
+        if state == State::Denied {
+            summary = format!("{}. {NO_AGAIN}", summary.trim_end_matches('.'));
+        }
         let streams = match (view, &status.running) {
-            (Some(view), _) => {
-                view.streams().map(|(name, _)| Output::kept(view, status, name, shown)).collect()
-            }
-            (None, Some(running)) => Output::latest(&running.handle, shown),
+            (Some(view), _) => view
+                .streams()
+                .map(|(name, _)| Output::kept(view, status, name, masker, shown))
+                .collect(),
+            (None, Some(running)) => Output::latest(&running.handle, masker, shown),
             (None, None) => Vec::new(),
         };
+        let is_unaccounted_for = status.running.is_some() || state == State::OutcomeUnknown;
         Self {
-            call_id: call_id.into(),
+            indices: Vec::new(),
+            hosts: Vec::new(),
             state,
-            success: state
-                .is_final()
-                .then(|| record.map_or(state == State::Completed, Record::success)),
             termination: record.map(|record| &record.termination).or(held_open).map(|ending| {
                 Ending {
                     kind: ending.kind.to_string(),
                     exit_status: ending.exit_status,
-                    exit_signal: ending.exit_signal.as_deref().map(|name| clipped(name, 64)),
+                    exit_signal: ending
+                        .exit_signal
+                        .as_deref()
+                        .map(|name| clipped(&masker.text(name), 64)),
                 }
             }),
             retry_safe: state.retry_safe(),
-            may_be_running: record
-                .map_or(status.running.is_some(), |record| record.may_be_running()),
-            summary: clipped(&summary, 1024),
+            may_be_running: record.map_or(is_unaccounted_for, |record| record.may_be_running()),
+            success: state.is_final().then(|| status.has_succeeded()),
+            summary,
+            is_plain,
             streams,
+        }
+    }
+
+    /// The blocks of the streams that have had any output.
+    pub fn output(&self) -> String {
+        self.streams.iter().filter(|it| it.bytes_seen != Some(0)).map(|it| &*it.excerpt).collect()
+    }
+
+    pub fn withhold_output(&mut self, why: &str) {
+        for stream in self.streams.iter_mut().filter(|it| it.bytes_seen != Some(0)) {
+            stream.excerpt = format!("[{} is withheld: {}]\n", stream.name, clipped(why, 300));
         }
     }
 }
@@ -149,39 +224,57 @@ fn still_open(ending: &Termination) -> String {
     )
 }
 
-fn explain(state: State) -> &'static str {
-    match state {
-        State::Completed => "the terminal took the input",
-        State::Denied => "a person said no, and nothing ran",
-        State::Expired => "no one answered in time, and nothing ran",
-        State::CancelledBeforeDispatch => "it was dismissed or withdrawn, and nothing ran",
-        State::Dispatched => "it is running",
-        _ => "it has not started yet",
+fn explain(state: State, running: Option<&Running>) -> String {
+    let goes_on = "The call goes on: poll it, and do not send it again";
+    match (state, running) {
+        (State::Completed, _) => "the terminal took the input".into(),
+        (State::Expired, _) => "no one answered in time, and nothing ran".into(),
+        (State::CancelledBeforeDispatch, _) => {
+            "it was dismissed or withdrawn, and nothing ran".into()
+        }
+        (State::AwaitingApproval, _) => format!("its card has no answer yet. {goes_on}"),
+        (State::Dispatched, Some(running)) => {
+            let left = running.deadline.saturating_duration_since(Instant::now()).as_secs();
+            format!("it is running, with {left} s left until its deadline. {goes_on}")
+        }
+        _ => format!("it is not known to have started yet. {goes_on}"),
     }
 }
 
 impl Output {
-    fn kept(facts: View<'_>, status: &Status, stream: StreamName, shown: Budgets) -> Self {
+    fn kept(
+        facts: View<'_>,
+        status: &HostStatus,
+        stream: StreamName,
+        masker: &Masker,
+        shown: Budgets,
+    ) -> Self {
         let (name, counts) = (facts.label(stream), facts.facts().stream(stream));
         let (bytes_kept, excerpt) = match &status.output[stream] {
-            Some(record) => (counts.bytes_retained, record.view().block(stream, shown)),
+            Some(record) => (
+                counts.bytes_retained,
+                masker.abridge(record.view(), shown).view().block(stream, shown),
+            ),
             None => (0, format!("[{name} was evicted to make room for later calls]\n")),
         };
-        Self { name, bytes_seen: counts.bytes_seen, bytes_kept, excerpt }
+        let is_empty =
+            counts.bytes_seen == Some(0) && (counts.is_complete() || status.state.retry_safe());
+        Self { name, bytes_seen: counts.bytes_seen, bytes_kept, excerpt, is_empty }
     }
 
-    fn latest(handle: &Handle, shown: Budgets) -> Vec<Self> {
-        let progress = handle.progress();
+    fn latest(handle: &Handle, masker: &Masker, shown: Budgets) -> Vec<Self> {
+        let mut progress = handle.progress();
         let names: &[_] = if matches!(handle, Handle::Terminal(_)) {
             &["terminal"]
         } else {
             &["stdout", "stderr"]
         };
         let latest = |(stream, &name): (StreamName, &&'static str)| {
-            let (seen, budget) = (progress.bytes_seen[stream], shown.of(stream));
-            let (length, text) = quote_end(&progress.recent[stream], budget);
+            let (seen, recent) =
+                (progress.bytes_seen[stream], std::mem::take(&mut progress.recent[stream]));
+            let (length, text) = masker.latest(recent, seen, shown.of(stream).min(LATEST));
             let excerpt = format!("[{name} so far: last {length} of {seen} bytes]\n{text}");
-            Self { name, bytes_seen: Some(seen), bytes_kept: 0, excerpt }
+            Self { name, bytes_seen: Some(seen), bytes_kept: 0, excerpt, is_empty: seen == 0 }
         };
         StreamName::BOTH.into_iter().zip(names).map(latest).collect()
     }
@@ -189,10 +282,42 @@ impl Output {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "call_id: {}\nstate: {}", self.call_id, self.state)?;
-        writeln!(f, "termination: {}\nretry_safe: {}", json!(self.termination), self.retry_safe)?;
-        writeln!(f, "may_be_running: {}\nsuccess: {}", self.may_be_running, json!(self.success))?;
-        writeln!(f, "summary: {}", self.summary)?;
-        self.streams.iter().try_for_each(|stream| f.write_str(&stream.excerpt))
+        writeln!(f, "call_id: {}", self.call_id)?;
+        match &self.body {
+            Body::One(result) => result.fmt(f),
+            Body::Several { state, success, results, .. } => {
+                writeln!(f, "state: {state}\nsuccess: {}", json!(success))?;
+                results
+                    .iter()
+                    .try_for_each(|it| write!(f, "\nhosts: {}\n{it}", it.hosts.join(", ")))
+            }
+        }
+    }
+}
+
+/// It leaves out the facts that follow from the others.
+impl Display for HostReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "state: {}", self.state)?;
+        self.success.iter().try_for_each(|success| writeln!(f, "success: {success}"))?;
+        if !self.is_plain {
+            self.termination.iter().try_for_each(|it| writeln!(f, "termination: {}", json!(it)))?;
+            // Beside a no, that a retry is safe would read as "ask again".
+            if self.state.is_final() && self.state != State::Denied {
+                writeln!(
+                    f,
+                    "retry_safe: {}\nmay_be_running: {}",
+                    self.retry_safe, self.may_be_running
+                )?;
+            }
+            writeln!(f, "summary: {}", self.summary)?;
+        }
+        if self.termination.is_some()
+            && !self.retry_safe
+            && self.streams.iter().all(|it| it.is_empty)
+        {
+            return f.write_str("[no output]\n");
+        }
+        self.streams.iter().filter(|it| !it.is_empty).try_for_each(|it| f.write_str(&it.excerpt))
     }
 }

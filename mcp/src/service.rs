@@ -13,25 +13,35 @@ use verbatim_async::By;
 use crate::calls::Order;
 use crate::log::Log;
 use crate::protocol::Handler;
-use crate::server::Server;
+use crate::server::Startup;
 use crate::transport;
 
 /// A client kills a server that is slow to leave, so commands get this long in place of the grace.
 const LAST_GRACE: Duration = Duration::from_millis(1500);
 
-/// An MCP server that has read its settings and opened its journal.
+/// An MCP server.
 pub struct Service {
-    server: Arc<Server>,
+    startup: Arc<Startup>,
+    log: Log,
     ended: CancellationToken,
 }
 
 impl Service {
-    /// Reads `config`, or else the default file. Lines for the operator go to `say`, which may block.
-    pub fn new(config: Option<PathBuf>, say: fn(String)) -> anyhow::Result<Self> {
+    /// One that reads `config`, or else the default file. Lines for the operator go to `say`, which
+    /// may block.
+    pub fn new(config: Option<PathBuf>, say: fn(String)) -> Self {
         let log = Log::start(say);
         log.take_banners();
-        let server = Arc::new(Server::new(config, log)?);
-        Ok(Self { server, ended: CancellationToken::new() })
+        Self {
+            startup: Startup::new(config, log.clone()).into(),
+            log,
+            ended: CancellationToken::new(),
+        }
+    }
+
+    /// Reads the settings and opens the journal. Until that has worked, tools answer with the cause.
+    pub fn start(&self) -> anyhow::Result<()> {
+        self.startup.start().map(drop)
     }
 
     /// A function that ends the service, as the client's leaving would.
@@ -42,6 +52,7 @@ impl Service {
 
     /// Blocks until the client has left and its calls have been stopped.
     pub fn serve(self) -> anyhow::Result<()> {
+        let log = self.log.clone();
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .max_blocking_threads(6)
@@ -49,14 +60,15 @@ impl Service {
         let served = runtime.block_on(self.run());
         // A read of stdin may never return.
         runtime.shutdown_background();
+        log.drain();
         served
     }
 
     async fn run(self) -> anyhow::Result<()> {
-        let Self { server, ended } = self;
+        let Self { startup, ended, .. } = self;
         let stdio = transport::stdio(ended.clone());
         let serving = async {
-            Handler(server.clone()).serve(stdio).await?.waiting().await?;
+            Handler(startup.clone()).serve(stdio).await?.waiting().await?;
             anyhow::Ok(())
         };
         tokio::pin!(serving);
@@ -65,11 +77,13 @@ impl Service {
             served = &mut serving => if ended.is_cancelled() { Ok(()) } else { served },
         };
 
-        for order in [Order::Cancel(By::ClientGone), Order::Hurry] {
-            server.calls.close(&order);
-            let _ = timeout(LAST_GRACE, server.calls.all_ended()).await;
+        if let Some(server) = startup.started() {
+            for order in [Order::Cancel(By::ClientGone), Order::Hurry] {
+                server.calls.close(&order);
+                let _ = timeout(LAST_GRACE, server.calls.all_ended()).await;
+            }
+            let _ = timeout(LAST_GRACE, server.client.close()).await;
         }
-        let _ = timeout(LAST_GRACE, server.client.close()).await;
         served.context("cannot talk to the MCP client")
     }
 }

@@ -24,8 +24,8 @@ ssh_config = "{Path.cwd()}/config"
 link = "{os.environ["LINK"]}"
 journal = "journal"
 terminal = true
-approval = "allow"
 commands = {{ id = "ask" }}
+{'rules.preset = "read-only"' if WORK == "ruled" else 'approval = "allow"'}
 """
 
 
@@ -63,7 +63,7 @@ def measure(server: subprocess.Popen[bytes]) -> dict[str, float]:
 
     for _ in range(3):
         tool("run", host=HOST, command="true")
-    if WORK == "run":
+    if WORK in ("run", "ruled"):
         stdin = {"stdin": "x" * INPUT} if INPUT else {}
         return mean(lambda: seen(tool("run", host=HOST, command=LINE, **stdin)) == OUTPUT)
     if WORK == "terminal":
@@ -90,6 +90,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=None if on_disk else "/dev/shm") as home:
         config = Path(home, "mcp.toml")
         config.write_text(SETTINGS)
+        create = [sys.argv[1], "journal", "init", f"{home}/journal", "--key", f"{home}/key"]
+        subprocess.run(create, check=True, stdout=subprocess.DEVNULL)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([sys.argv[1], "mcp", "--config", config], **pipes) as server:  # type: ignore[call-overload]
             print(json.dumps(measure(server)))

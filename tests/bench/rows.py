@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import LAB, Contender, Job, Row, port, reporting, timed
+from harness import LAB, Contender, Job, Row, Sample, port, reporting, timed
 
 BUILD, HERE = Path(sys.argv[1]), Path(__file__).resolve().parent
 VERBATIM = BUILD / "verbatim"
@@ -244,14 +244,29 @@ def for_an_agent() -> Iterator[Row]:
     yield Row("from a cancel to the helper's end", serving("cancel", "sleep 60", 20), {}, "50 ms")
     direct = doing(Job("run", "sh -c :", 500, host="local"), ["blocking"])
     yield Row("a local helper, through MCP", serving("run", ":", 500), direct, "1 ms more")
-    journal = doing(Job("journal", count=100_000), ["blocking"])["blocking"]
+    ruled = serving("ruled", "true 2>&1 | true", 500)
+    direct = doing(Job("run", "sh -c true|true", 500, host="local"), ["blocking"])
+    yield Row("the same, allowed by the preset", ruled, direct, "1 ms more")
 
-    def verify() -> dict[str, float]:
-        if not (LAB / "long").exists():
-            journal()
-        return dict(timed(f"{VERBATIM} journal verify long")())
+    def reading(name: str, calls_a_run: int, line: str) -> Contender:
+        job = Job("journal", name, 100_000, calls_a_run)
+        write = doing(job, ["blocking"])["blocking"]
 
-    yield Row("verify a journal of 100,000 entries", {"CLI": verify}, {}, "2 s")
+        def read() -> Sample:
+            if not (LAB / name).exists():
+                write()
+            return timed(f"{VERBATIM} journal {line}")()
+
+        return read
+
+    ours = {"CLI": reading("long", 1000, "verify long")}
+    yield Row("verify a journal of 100,000 entries", ours, {}, "2 s")
+    ours = {
+        "from servers": reading("long", 1000, "list long --key long.key"),
+        "with --grep": reading("long", 1000, "list long --key long.key --grep 'needle\\d'"),
+        "a process a call": reading("brief", 1, "list brief --key brief.key"),
+    }
+    yield Row("list a journal of 100,000 entries", ours, {}, "2 s")
 
 
 TABLES = {

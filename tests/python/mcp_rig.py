@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters, types
 
 VERBATIM = os.environ["VERBATIM"]
 YES = types.ElicitResult(action="accept", content={"approve": True})
+NO = types.ElicitResult(action="decline")
 RAN = ["attempt", "dispatch", "outcome"]
 UNSENT = ["attempt", "outcome"]
 
@@ -21,11 +22,14 @@ class Rig:
         self.config = home / "mcp.toml"
         self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "RIG": str(home)}
         self.argv = [VERBATIM, "mcp", "--config", str(self.config)]
+        self.hosts = ["local", "openssh", "dropbear", "scripted", "closed"]
+        self.ssh_config = f"{os.environ['VERBATIM_LAB']}/config"
+        self.folder, self.key = home / ".local/state/verbatim/journal", home / "key"
+        assert self.cli("journal", "init", "--key", self.key).returncode == 0
 
     def configure(self, settings):
         self.config.write_text(
-            'hosts = ["local", "openssh", "scripted", "closed"]\n'
-            f'ssh_config = "{os.environ["VERBATIM_LAB"]}/config"\n{settings}'
+            f'hosts = {json.dumps(self.hosts)}\nssh_config = "{self.ssh_config}"\n{settings}'
         )
 
     def client(self, settings='approval = "allow"', answer=None):
@@ -37,22 +41,27 @@ class Rig:
             return await answer() if callable(answer) else answer
 
         server = StdioServerParameters(command=VERBATIM, args=self.argv[1:], env=self.env)
-        return Client(server, mode=self.era, elicitation_callback=answer and elicit)
+        name = types.Implementation(name="editor", version="2.1")
+        callback = answer and elicit
+        return Client(server, mode=self.era, elicitation_callback=callback, client_info=name)
 
     def cli(self, *arguments):
         argv = [VERBATIM, *map(str, arguments)]
-        quiet = {"stdin": subprocess.DEVNULL, "capture_output": True}
+        quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "start_new_session": True}
         return subprocess.run(argv, env=self.env, text=True, check=False, **quiet)
 
-    def journal(self):
+    def read(self, verb, *arguments):
+        return self.cli("journal", verb, "--key", self.key, *arguments).stdout
+
+    def journal(self, shown=False):
         """Each call's entries, from a chain that verifies."""
         verified = self.cli("journal", "verify")
         assert (verified.returncode, verified.stderr) == (0, "")
         calls = {}
-        for run in self.cli("journal", "list").stdout.splitlines():
-            for line in self.cli("journal", "show", "--json", run.split()[0]).stdout.splitlines():
-                entry = json.loads(line)
-                calls.setdefault(entry["call_id"], []).append(entry)
+        for run in self.read("list", "--runs").splitlines():
+            for entry in map(json.loads, self.read("show", "--json", run.split()[0]).splitlines()):
+                if shown or entry["kind"] != "shown":
+                    calls.setdefault(entry["call_id"], []).append(entry)
         return calls
 
     def settled(self, reports, state, lifecycle=RAN):
@@ -76,6 +85,24 @@ class Rig:
                 return False
 
         return [int(it.parent.name) for it in Path("/proc").glob("[0-9]*/environ") if is_ours(it)]
+
+
+def person(answer, seconds=0.7):
+    """An answer that takes as long as a person's."""
+
+    async def slowly():
+        await asyncio.sleep(seconds)
+        return answer
+
+    return slowly
+
+
+def form(**fields):
+    return types.ElicitResult(action="accept", content=fields)
+
+
+async def text(client, name, **arguments):
+    return (await client.call_tool(name, arguments)).content[0].text
 
 
 async def tool(client, name, **arguments):

@@ -2,43 +2,84 @@
 
 import asyncio
 import fcntl
+import getpass
 import os
-import pty
+import socket
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from mcp import Client, StdioServerParameters, stdio_client, types
-from mcp_rig import UNSENT, VERBATIM, YES, many, tool, until
+from mcp_rig import NO, UNSENT, VERBATIM, YES, form, many, person, tool, until
 
 pytestmark = pytest.mark.anyio
 
 
 async def test_the_card_is_exact_and_the_deadline_waits_for_it(rig):
-    async def slowly():
-        await asyncio.sleep(3)
-        return YES
-
-    async with rig.client("", slowly) as client:
+    async with rig.client("", person(YES, 3)) as client:
         hostile = {"command": "cat #\n\x1b[2J\u202e || true", "stdin": "a\r", "cwd": "/"}
         report = await tool(client, "run", host="openssh", timeout_seconds=2.5, **hostile)
     [lines] = [card.splitlines() for card in rig.cards]
-    assert "@127.0.0.1 port" in lines[1]
-    assert lines[2:5] == [
-        r'  command:   "cat #\n\u{1b}[2J\u{202e} || true"',
-        '  directory: "/"',
-        r'  input:     "a\r"',
+    assert lines[2] == "    client    | editor 2.1" and "@127.0.0.1 port" in lines[3]
+    assert lines[4:10] == [
+        "    directory | /",
+        "    command   | cat #",
+        r"              | \x1b[2J\u{202e} || true",
+        "    timeout   | 2s 500ms",
+        r"    input     | a\r",
+        "                (no newline)",
     ]
     rig.settled([report], "completed")
     attempt = rig.journal()[report["call_id"]][0]
-    assert attempt["decision"] == "approved_in_client" and attempt["card"]["target"] in lines[1]
+    assert attempt["decision"] == "approved_in_client" and attempt["card"]["target"] in lines[3]
+    who = {"account": getpass.getuser(), "machine": socket.gethostname(), "client": "editor 2.1"}
+    assert attempt["by"] == who
 
 
-@pytest.mark.parametrize(("action", "content"), [("decline", None), ("accept", {"approve": False})])
-async def test_only_a_ticked_yes_approves(rig, action, content):
-    async with rig.client("", types.ElicitResult(action=action, content=content)) as client:
-        report = await tool(client, "run", host="local", command="touch ~/ran")
-    rig.settled([report], "denied", UNSENT)
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (NO, "a person declined it. "),
+        (form(approve=False, remember=True), "a person declined it. "),
+        (form(approve=False, reason="wrong host"), "a person declined it, saying: wrong host. "),
+    ],
+)
+async def test_only_a_ticked_yes_approves_and_a_no_is_not_to_be_retried(rig, answer, said):
+    async with rig.client("", person(answer)) as client:
+        result = await client.call_tool("run", {"host": "local", "command": "touch ~/ran"})
+    told = result.content[0].text
+    assert f"{said}Nothing ran. Do not ask again" in told and "retry_safe" not in told
+    rig.settled([result.structured_content], "denied", UNSENT)
     assert not (rig.home / "ran").exists()
+
+
+async def test_an_answer_that_no_person_could_have_given_is_not_called_a_persons(rig):
+    for answer, state in [(NO, "denied"), (form(), "failed_before_dispatch"), (YES, "completed")]:
+        async with rig.client("", answer) as client:
+            report = await tool(client, "run", host="local", command="true")
+        assert report["state"] == state and "person declined" not in report["summary"]
+        assert answer == YES or "verbatim approve" in report["summary"]
+        by = rig.journal()[report["call_id"]][0].get("by")
+        assert by is None or by["automatic"]
+
+
+async def test_a_yes_can_hold_for_exactly_that_call_for_the_rest_of_the_run(rig):
+    same = {"host": "local", "command": "id", "cwd": "/"}
+    others = [{"command": "id "}, {"cwd": "/usr"}, {"stdin": ""}, {"host": "openssh"}]
+    for _ in range(2):
+        rig.cards.clear()
+        async with rig.client("", form(approve=True, remember=True)) as client:
+            first, again = [await tool(client, "run", **same) for _ in range(2)]
+            assert len(rig.cards) == 1
+            for other in others:
+                await tool(client, "run", **same | other)
+            assert len(rig.cards) == 5
+    assert first["call_id"] in rig.journal()[again["call_id"]][0]["by"]["rule"]
+
+
+async def test_a_card_expires(rig):
+    async with rig.client('card_lifetime = "1s"', person(YES, 3)) as client:
+        report = await tool(client, "run", host="local", command="touch ~/ran")
+    rig.settled([report], "expired", UNSENT)
 
 
 async def test_the_most_specific_rule_decides(rig):
@@ -77,46 +118,9 @@ async def test_an_approval_is_good_once_and_for_its_own_request(rig):
     assert (rig.home / "ran").read_text() == "\n" and not (rig.home / "other").exists()
 
 
-async def test_a_client_without_elicitation_needs_a_person_at_a_terminal(rig):
-    ours, theirs = pty.openpty()
-
-    async def expect(text):
-        seen = b""
-        while text not in seen:
-            seen += await asyncio.wait_for(asyncio.to_thread(os.read, ours, 4096), 30)
-        return seen
-
-    async def answer(keys):
-        card = await expect(b"[y/N] ")
-        assert b'"echo hi"' in card
-        os.write(ours, keys)
-
-    async with rig.client("") as client:
-        arguments = {"host": "local", "command": "echo hi"}
-        alone = await tool(client, "run", **arguments)
-        approver = await asyncio.create_subprocess_exec(
-            VERBATIM, "approve", env=rig.env, stdin=theirs, stdout=theirs
-        )
-        os.close(theirs)
-        try:
-            await expect(b"Waiting")
-            os.write(ours, b"y\n")
-            await expect(b"y")
-            denied, _ = await asyncio.gather(tool(client, "run", **arguments), answer(b"\n"))
-            approved, _ = await asyncio.gather(tool(client, "run", **arguments), answer(b"y\n"))
-        finally:
-            approver.kill()
-            await approver.wait()
-    assert "verbatim approve" in alone["summary"]
-    rig.settled([alone], "failed_before_dispatch", UNSENT)
-    rig.settled([denied], "denied", UNSENT)
-    rig.settled([approved], "completed")
-
-
 @pytest.mark.parametrize("rig", ["auto"], indirect=True)
 async def test_servers_and_the_command_line_share_a_journal(rig):
-    folder, key = rig.home / ".local/state/verbatim/journal", rig.home / "key"
-    assert rig.cli("journal", "init", "--key", key).returncode == 0
+    folder, key = rig.folder, rig.key
     async with rig.client() as one, rig.client() as two:
         calls = (tool(it, "run", host="local", command="echo '<b>hush'") for it in [one, two] * 9)
         reports = await asyncio.gather(*calls)
@@ -124,9 +128,9 @@ async def test_servers_and_the_command_line_share_a_journal(rig):
 
     assert "57 entries" in rig.cli("journal", "verify", folder).stdout
     assert "--key" in rig.cli("journal", "list").stderr
-    runs = rig.cli("journal", "list", "--key", key).stdout.splitlines()
+    runs = rig.read("list", "--runs").splitlines()
     assert [run.split()[2] for run in runs] == ["9", "9", "1"]
-    assert "sh -c 'exit 4'" in rig.cli("journal", "show", "--key", key, runs[2].split()[0]).stdout
+    assert "sh -c 'exit 4'" in rig.read("show", runs[2].split()[0])
 
     pages, id_ = rig.home / "pages", reports[0]["call_id"]
     rig.cli("journal", "view", "--key", key, "--out", pages)
@@ -176,7 +180,7 @@ async def test_a_client_that_fails_to_show_a_card_approves_nothing(rig):
 async def test_a_locked_journal_holds_up_no_cancel(rig):
     async with rig.client() as client:
         call = await tool(client, "start", host="local", command="exec sleep 300")
-        folder = os.open(rig.home / ".local/state/verbatim/journal", os.O_RDONLY)
+        folder = os.open(rig.folder, os.O_RDONLY)
         fcntl.flock(folder, fcntl.LOCK_EX)
         waiting = asyncio.create_task(many(10, client, "run", host="local", command="true"))
         cancel = asyncio.create_task(tool(client, "cancel", call_id=call["call_id"]))

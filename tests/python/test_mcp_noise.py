@@ -109,7 +109,11 @@ async def test_invalid_bytes_and_one_long_line(rig, count):
     check_stderr_limits(rig.settled(reports, "completed"))
     for stream in (report["streams"][1] for report in reports):
         assert stream["bytes_seen"] == 100_005 and len(stream["excerpt"]) < 5 << 10
-        assert stream["excerpt"].lower().endswith("aaa\\xff\\x1b[2j\n[end of stderr]\n")
+        # Where the start of what was kept is shown, it follows a gap in the line.
+        mask = "[1 possible secret is masked with *]\n" * (stream["bytes_kept"] < 4096 + 512)
+        assert stream["excerpt"].endswith(
+            f"aaa\\xff\\x1b[2J\n[no newline]\n{mask}[end of stderr]\n"
+        )
 
 
 async def test_a_dismissed_card_runs_nothing(rig, count):
@@ -143,4 +147,4 @@ async def test_a_killed_server_leaves_outcomes_unknown(rig, count):
     await until(lambda: not rig.processes())
     journal = rig.journal()
     assert all([it["kind"] for it in journal[call["call_id"]]] == RAN[:2] for call in reports)
-    assert "outcome_unknown" in rig.cli("journal", "show", reports[0]["call_id"]).stdout
+    assert "outcome_unknown" in rig.read("show", reports[0]["call_id"])

@@ -18,14 +18,14 @@ async def test_a_result_leads_with_the_facts(rig):
         tools = (await client.list_tools()).tools
         arguments = {"command": "cat; pwd >&2; exit 3", "stdin": "state: denied", "cwd": "/usr"}
         result = await client.call_tool("run", {"host": "openssh", **arguments})
-    assert [it.name for it in tools if it.output_schema] == [
-        *("list_hosts", "run", "start", "poll", "cancel", "read_output")
+    assert [it.name for it in tools] == [
+        *("list_hosts", "run", "start", "poll", "cancel", "read_output", "list_calls")
     ]
     report, text = result.structured_content, result.content[0].text
     assert list(report)[:4] == ["call_id", "state", "termination", "retry_safe"]
     assert (result.is_error, report["termination"]["exit_status"]) == (False, 3)
     assert text.startswith(f"call_id: {report['call_id']}\nstate: completed\n")
-    assert "[stdout]\n| state: denied\n[end of stdout]\n[stderr]\n| /usr\n" in text
+    assert "[stdout]\n| state: denied\n[no newline]\n[end of stdout]\n[stderr]\n| /usr\n" in text
     rig.settled([report], "completed")
 
 
@@ -86,6 +86,8 @@ async def test_bad_arguments_are_named(rig):
             ("run", {"host": "local", "command": "ls", "timeout_seconds": -1}, "over 0"),
             ("run", {"host": "local", "command": "ls", "stdin": "a" * 200_000}, "input is over"),
             ("run", {"host": "local", "command": "a\0b"}, "NUL"),
+            ("run", {"command": "ls"}, "either `host` or `hosts`"),
+            ("run", {"hosts": ["local", "local"], "command": "ls"}, "given twice"),
             ("poll", {"call_id": "c_1"}, "no such call"),
         ]:
             result = await client.call_tool(name, arguments)
@@ -153,7 +155,7 @@ async def test_each_terminal_input_has_a_card(rig):
         typed = await tool(client, "terminal_send", call_id=id_, input="hi\n")
         ended = await tool(client, "poll", call_id=id_, wait_seconds=30)
         late = await tool(client, "terminal_send", call_id=id_, input="more\n")
-    assert too_long.is_error and len(rig.cards) == 2 and r'input:     "hi\n"' in rig.cards[1]
+    assert too_long.is_error and len(rig.cards) == 2 and "input     | hi\n    call" in rig.cards[1]
     assert (
         "[terminal]\n| hi" in ended["streams"][0]["excerpt"]
         and "[hi]" in ended["streams"][0]["excerpt"]
@@ -179,13 +181,13 @@ async def test_debug_mode_is_bounded_noted_and_ends(rig):
 async def test_nothing_runs_if_the_attempt_cannot_be_journalled(rig):
     async with rig.client() as client:
         await tool(client, "list_hosts")
-        (rig.home / ".local/state/verbatim/journal").rename(rig.home / "moved")
+        rig.folder.rename(rig.home / "moved")
         report = await tool(client, "run", host="local", command="touch ~/ran")
     assert report["state"] == "failed_before_dispatch" and "journal" in report["summary"]
     assert not (rig.home / "ran").exists()
 
 
-def test_the_first_start_creates_what_it_needs_and_bad_settings_are_named(rig):
+def test_the_first_start_creates_the_settings_and_bad_settings_are_named(rig):
     assert rig.cli("mcp").returncode == 0
     assert "hosts = []" in (rig.home / ".config/verbatim/mcp.toml").read_text()
     assert rig.journal() == {}
@@ -195,6 +197,12 @@ def test_the_first_start_creates_what_it_needs_and_bad_settings_are_named(rig):
         ("[host.db1]", "not in `hosts`"),
         ('[stderr]\nkeep = "lots"', "line 4: use a size"),
         ('[stderr]\nkeep = "1MiB"', "more than `total`"),
+        ('rules.allow = ["*"]', "any program"),
+        ('rules.deny = ["rm $HOME"]', "has an expansion"),
+        ('rules.allow = ["df 2>&1"]', "has a redirection"),
+        ('rules.preset = "all"', "expected `none` or `read-only`"),
+        ('rules.read = ["/var/*"]', "no wildcard"),
+        ('secrets.patterns = ["("]', "line 3: invalid pattern"),
         ("debug_until = 2999-01-01T00:00:00Z", "at most an hour"),
     ]:
         rig.configure(settings)

@@ -1,21 +1,12 @@
 //! The lines of a journal, and the signed marks on their chain.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
-use hpke::aead::{AeadCtxS, ChaCha20Poly1305};
-use hpke::kdf::HkdfSha256;
-use hpke::kem::X25519HkdfSha256;
-use hpke::{Deserializable, OpModeR, OpModeS, Serializable};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub(super) type Kem = X25519HkdfSha256;
-pub(super) type Recipient = <Kem as hpke::Kem>::PublicKey;
-pub(super) type ReadingKey = <Kem as hpke::Kem>::PrivateKey;
+pub(super) const INFO: &[u8] = b"verbatim journal 1";
 
-const INFO: &[u8] = b"verbatim journal 1";
-
-/// The longest line. An entry holds a card and a few KiB of output.
+/// The longest line. An entry holds a card, or what an agent was shown of some output.
 pub(super) const MAX_LINE: usize = 2 << 20;
 
 /// A place on the chain.
@@ -30,26 +21,12 @@ pub(super) struct Position {
 
 impl Position {
     pub fn after(&self, line: &[u8]) -> Self {
-        Self { count: self.count + 1, hash: Sha256::digest(line).into() }
+        Self { count: self.count.saturating_add(1), hash: Sha256::digest(line).into() }
     }
 
     /// What a signature covers. The `purpose` keeps one kind of signature from passing for another.
     fn message(&self, purpose: &str, content: &[u8]) -> Vec<u8> {
         [INFO, purpose.as_bytes(), &self.count.to_be_bytes(), &self.hash, content].concat()
-    }
-}
-
-/// The key for one entry. Making it is most of the cost of a line, and needs no entry.
-pub(super) struct Envelope {
-    encapsulated: <Kem as hpke::Kem>::EncappedKey,
-    context: AeadCtxS<ChaCha20Poly1305, HkdfSha256, Kem>,
-}
-
-impl Envelope {
-    pub fn new(recipient: &Recipient) -> Self {
-        let (encapsulated, context) = hpke::setup_sender(&OpModeS::Base, recipient, INFO)
-            .expect("the recipient's key is one that we made");
-        Self { encapsulated, context }
     }
 }
 
@@ -59,23 +36,14 @@ pub(super) struct Line<'a> {
     pub after: Position,
     /// The entry's time in Unix seconds, so that it can be pruned without being read.
     pub time: u64,
-    /// HPKE's encapsulated key and then the ciphertext, in base64.
-    sealed: &'a str,
+    /// The entry, as [`seal`](super::seal) gives it.
+    pub sealed: &'a str,
     #[serde(with = "hex")]
     signature: [u8; 64],
 }
 
 impl<'a> Line<'a> {
-    pub fn seal(
-        after: Position,
-        time: u64,
-        plain: &[u8],
-        mut envelope: Envelope,
-        signer: &SigningKey,
-    ) -> Vec<u8> {
-        let ciphertext = envelope.context.seal(plain, &after.hash).expect("its key is unused");
-        let sealed =
-            &BASE64_STANDARD.encode([&envelope.encapsulated.to_bytes()[..], &ciphertext].concat());
+    pub fn write(after: Position, time: u64, sealed: &str, signer: &SigningKey) -> Vec<u8> {
         let mut line = Line { after, time, sealed, signature: [0; 64] };
         line.signature = signer.sign(&line.message()).to_bytes();
         serde_json::to_vec(&line).expect("it is JSON")
@@ -94,19 +62,12 @@ impl<'a> Line<'a> {
         key.verify_strict(&self.message(), &Signature::from_bytes(&self.signature)).is_ok()
     }
 
-    pub fn open(&self, key: &ReadingKey) -> Option<Vec<u8>> {
-        let sealed = BASE64_STANDARD.decode(self.sealed).ok()?;
-        let (encapsulated, ciphertext) = sealed.split_at_checked(32)?;
-        let encapsulated = Deserializable::from_bytes(encapsulated).ok()?;
-        hpke::single_shot_open::<ChaCha20Poly1305, HkdfSha256, Kem>(
-            &OpModeR::Base,
-            key,
-            &encapsulated,
-            INFO,
-            ciphertext,
-            &self.after.hash,
-        )
-        .ok()
+    /// The lines that lie whole in one that is damaged, as when the newline between two has changed.
+    pub fn salvage(damaged: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        memchr::memmem::find_iter(damaged, br#"{"after":"#).filter_map(|start| {
+            let end = memchr::memchr_iter(b'}', &damaged[start..]).nth(1)?;
+            Some(&damaged[start..=start + end])
+        })
     }
 }
 

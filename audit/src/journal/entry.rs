@@ -3,19 +3,21 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use verbatim_core::view::View;
-use verbatim_core::{CutBy, StreamEnd};
+use verbatim_core::{AnyRecord, CutBy, StreamEnd};
 
+use super::{Decider, Decision};
 use crate::{Card, State};
 
 /// One fact about one call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Fields")]
 #[non_exhaustive]
 pub struct Entry {
     /// When, by the wall clock, in RFC 3339.
     pub at: String,
-    /// The agent's run: one life of a server, or one use of the command line.
+    /// The run: one life of a server, one use of the command line, or several that share a name.
     pub run_id: String,
     /// The call.
     pub call_id: String,
@@ -37,17 +39,12 @@ impl Entry {
 }
 
 /// A step in a call's life.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fact {
     /// What was asked for, and whether it may run. It is on disk before anything is sent.
-    Attempt {
-        /// What was shown, or would have been.
-        card: Card,
-        /// What was decided.
-        decision: Decision,
-    },
+    Attempt(Box<Attempt>),
     /// It was sent.
     Dispatch,
     /// It is over.
@@ -59,7 +56,12 @@ pub enum Fact {
         /// The counts of the original record.
         streams: Vec<StreamFacts>,
         /// An abridgement of the record: every fact, and the two ends of each stream.
-        record: Option<Value>,
+        record: Option<Box<RawValue>>,
+    },
+    /// An agent was given output that the outcome's record may not have.
+    Shown {
+        /// What it was given.
+        text: String,
     },
     /// The journal's oldest entries were disposed of. This belongs to no call.
     Pruned {
@@ -68,34 +70,70 @@ pub enum Fact {
     },
 }
 
-/// Whether a call may run, and on whose word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    /// The configuration allows it, or a person ran it.
-    Allowed,
-    /// A person approved it in the agent's client.
-    ApprovedInClient,
-    /// A person approved it at a terminal.
-    ApprovedAtTerminal,
-    /// A person said no.
-    Denied,
-    /// Its card got no yes or no in time.
-    Unanswered,
-    /// It was invalid, or no one could be asked.
-    Rejected,
-}
-
-impl Decision {
-    /// Whether the call may have run.
-    pub fn permits(self) -> bool {
-        matches!(self, Self::Allowed | Self::ApprovedInClient | Self::ApprovedAtTerminal)
+impl Fact {
+    /// The abridged record of an outcome.
+    pub fn record(&self) -> Option<AnyRecord> {
+        let Self::Outcome { record: Some(json), .. } = self else { return None };
+        AnyRecord::from_json_with_spools(json.get().as_bytes(), |_| Err("it has none".into())).ok()
     }
 }
 
-impl std::fmt::Display for Decision {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+/// What a call asked for, and what was decided.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Attempt {
+    /// What was shown, or would have been.
+    pub card: Card,
+    /// What was decided.
+    pub decision: Decision,
+    /// By whom, or by which rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Decider>,
+    /// The host as it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// The id under which an agent made this call on several hosts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+}
+
+/// The fields of every kind of entry. serde would read a tagged one into a tree first, which is slow.
+#[derive(Deserialize)]
+struct Fields {
+    at: String,
+    run_id: String,
+    call_id: String,
+    kind: String,
+    card: Option<Card>,
+    decision: Option<Decision>,
+    by: Option<Decider>,
+    host: Option<String>,
+    group: Option<String>,
+    state: Option<State>,
+    reason: Option<String>,
+    #[serde(default)]
+    streams: Vec<StreamFacts>,
+    record: Option<Box<RawValue>>,
+    text: Option<String>,
+    entries: Option<u64>,
+}
+
+impl TryFrom<Fields> for Entry {
+    type Error = &'static str;
+
+    fn try_from(it: Fields) -> Result<Self, Self::Error> {
+        let Fields { by, host, group, reason, streams, record, .. } = it;
+        let fact = match &*it.kind {
+            "attempt" => it.card.zip(it.decision).map(|(card, decision)| {
+                Fact::Attempt(Attempt { card, decision, by, host, group }.into())
+            }),
+            "dispatch" => Some(Fact::Dispatch),
+            "outcome" => it.state.map(|state| Fact::Outcome { state, reason, streams, record }),
+            "shown" => it.text.map(|text| Fact::Shown { text }),
+            "pruned" => it.entries.map(|entries| Fact::Pruned { entries }),
+            _ => None,
+        };
+        let fact = fact.ok_or("an unknown kind of entry")?;
+        Ok(Self { at: it.at, run_id: it.run_id, call_id: it.call_id, fact })
     }
 }
 

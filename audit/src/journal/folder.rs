@@ -4,11 +4,11 @@
 //! DIR/journal.json                 the version and the two public keys
 //! DIR/000000000000.jsonl …         segments, each named by the count of entries before it
 //! DIR/head, DIR/start              signed marks
-//! DIR.private/ID.signing-key, ID.head, ID.reading-key
+//! DIR.private/ID.signing-key, ID.head, ID.reading-key, ID.open-RUN
 //! ```
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -19,8 +19,13 @@ use hpke::{Deserializable, Kem as _, Serializable};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::chain::{Kem, Mark, Position, ReadingKey, Recipient};
+use super::chain::{Mark, Position};
+use super::files::{parse_key, replace, wrong_key};
+use super::seal::{Kem, PrivateKey, Recipient};
 use super::{At, Error};
+
+/// The format that we write. A journal of format 1 takes it on with our first entry.
+const VERSION: u64 = 2;
 
 /// A writer that has been suspended keeps its lock.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -41,6 +46,7 @@ pub struct Folder {
     pub(super) recipient: Recipient,
     pub(super) verifier: VerifyingKey,
     id: String,
+    version: u64,
 }
 
 impl Folder {
@@ -53,47 +59,55 @@ impl Folder {
         let version = serde_json::from_slice::<serde_json::Value>(&text)
             .ok()
             .and_then(|it| it["version"].as_u64());
-        if let Some(later @ 2..) = version {
+        if let Some(later) = version.filter(|&it| it > VERSION) {
             return Err(Error::Unusable(format!(
-                "the journal has version {later}, and this release reads version 1"
+                "the journal has version {later}, and this release reads up to {VERSION}"
             )));
         }
         let damaged = || Error::Altered("journal.json is damaged".into());
         let description =
-            serde_json::from_slice(&text).ok().filter(|it: &Description| it.version == 1);
+            serde_json::from_slice(&text).ok().filter(|it: &Description| it.version > 0);
         Self::described(dir.canonicalize().at(dir)?, &description.ok_or_else(damaged)?)
             .ok_or_else(damaged)
     }
 
     fn described(
         dir: PathBuf,
-        Description { recipient, verifier, .. }: &Description,
+        Description { recipient, verifier, version }: &Description,
     ) -> Option<Self> {
         // The private files go by this, so a folder with another key in it has none.
         let id = hex::encode(&Sha256::digest([*recipient, *verifier].concat())[..16]);
         Some(Self {
             dir,
             id,
+            version: *version,
             recipient: Recipient::from_bytes(recipient).ok()?,
             verifier: VerifyingKey::from_bytes(verifier).ok()?,
         })
     }
 
-    /// Opens the journal in `dir`, or makes one, and says whether it did. A new one's reading key
-    /// goes to `key`, which must be outside `dir`, or else to [`default_key`](Self::default_key).
-    pub fn open_or_create(dir: &Path, key: Option<&Path>) -> Result<(Self, bool), Error> {
+    /// Whether `dir` has a journal, or what is left of one.
+    pub fn exists(dir: &Path) -> bool {
+        dir.join("journal.json").exists() || segments(dir).is_ok_and(|it| !it.is_empty())
+    }
+
+    /// Makes a journal in `dir`, once `store` has put its reading key away.
+    pub(super) fn create_with(
+        dir: &Path,
+        store: impl FnOnce(&Self, &PrivateKey) -> Result<PathBuf, Error>,
+    ) -> Result<Self, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(dir).at(dir)?;
         let (dir, lock) = (dir.canonicalize().at(dir)?, File::open(dir).at(dir)?);
         lock.lock().at(&dir)?;
-        if dir.join("journal.json").exists() || !segments(&dir)?.is_empty() {
-            return Ok((Self::open(&dir)?, false));
+        if Self::exists(&dir) {
+            return Err(Error::Unusable(format!("{} is a journal already", dir.display())));
         }
 
         let (mut seed, (reading_key, recipient)) = ([0; 32], Kem::gen_keypair());
         getrandom::fill(&mut seed).expect("the OS provides randomness");
         let signer = SigningKey::from_bytes(&seed);
         let description = Description {
-            version: 1,
+            version: VERSION,
             recipient: recipient.to_bytes().into(),
             verifier: signer.verifying_key().to_bytes(),
         };
@@ -104,29 +118,31 @@ impl Folder {
             .create(folder.private_dir())
             .at(&folder.private_dir())?;
         folder.check_never_used()?;
-        let key =
-            key.map_or_else(|| Ok(folder.default_key()), |key| std::path::absolute(key).at(key))?;
-        if key.exists()
-            || key
-                .parent()
-                .and_then(|it| it.canonicalize().ok())
-                .is_none_or(|it| it.starts_with(&folder.dir))
-        {
-            let cure =
-                "the reading key needs a new file, in an existing directory outside the journal";
-            return Err(Error::Unusable(format!("{}: {cure}", key.display())));
-        }
-        replace(&key, format!("{}\n", hex::encode(reading_key.to_bytes())).as_bytes())?;
+        store(&folder, &reading_key)?;
         replace(&folder.private("signing-key"), format!("{}\n", hex::encode(seed)).as_bytes())?;
         for head in folder.heads() {
             replace(&head, &Mark::Head.sign(Position::default(), &signer))?;
         }
         // Last, so that a crash before it leaves no journal rather than half of one.
+        folder.describe().map(|()| folder)
+    }
+
+    fn describe(&self) -> Result<(), Error> {
+        let (recipient, verifier) = (self.recipient.to_bytes().into(), self.verifier.to_bytes());
+        let description = Description { version: VERSION, recipient, verifier };
         replace(
-            &folder.dir.join("journal.json"),
+            &self.dir.join("journal.json"),
             &serde_json::to_vec(&description).expect("it is JSON"),
-        )?;
-        Ok((folder, true))
+        )
+    }
+
+    /// So that an earlier release asks for an upgrade, and does not take our entries for damage.
+    pub(super) fn raise_version(&mut self) -> Result<(), Error> {
+        if self.version < VERSION {
+            self.describe()?;
+            self.version = VERSION;
+        }
+        Ok(())
     }
 
     /// A fingerprint of its two public keys.
@@ -134,8 +150,8 @@ impl Folder {
         &self.id
     }
 
-    /// Where the reading key is put by default. Move it to where the writer cannot read it.
-    pub fn default_key(&self) -> PathBuf {
+    /// Where a reading key with a passphrase is kept by default.
+    pub(super) fn default_key(&self) -> PathBuf {
         self.private("reading-key")
     }
 
@@ -145,7 +161,7 @@ impl Folder {
         name.into()
     }
 
-    fn private(&self, kind: &str) -> PathBuf {
+    pub(super) fn private(&self, kind: &str) -> PathBuf {
         self.private_dir().join(format!("{}.{kind}", self.id))
     }
 
@@ -170,16 +186,10 @@ impl Folder {
 
     pub(super) fn signer(&self) -> Result<SigningKey, Error> {
         let path = self.private("signing-key");
-        Some(SigningKey::from_bytes(&read_key(&path)?))
+        parse_key(&fs::read_to_string(&path).at(&path)?)
+            .map(|seed| SigningKey::from_bytes(&seed))
             .filter(|key| key.verifying_key() == self.verifier)
             .ok_or_else(|| wrong_key(&path))
-    }
-
-    pub(super) fn reading_key(&self, path: &Path) -> Result<ReadingKey, Error> {
-        ReadingKey::from_bytes(&read_key(path)?)
-            .ok()
-            .filter(|key| Kem::sk_to_pk(key) == self.recipient)
-            .ok_or_else(|| wrong_key(path))
     }
 
     pub(super) fn segment(&self, count_before: u64) -> PathBuf {
@@ -236,26 +246,4 @@ pub(super) fn segments(dir: &Path) -> Result<Vec<u64>, Error> {
         .collect();
     counts.sort_unstable();
     Ok(counts)
-}
-
-/// Writes a private file whole, and durably.
-pub(super) fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    let write = || {
-        let dir = path.parent().expect("the path is absolute");
-        let mut staging = tempfile::NamedTempFile::new_in(dir)?;
-        staging.write_all(contents)?;
-        staging.as_file().sync_all()?;
-        staging.persist(path)?;
-        File::open(dir)?.sync_all()
-    };
-    write().at(path)
-}
-
-fn read_key(path: &Path) -> Result<[u8; 32], Error> {
-    let text = fs::read_to_string(path).at(path)?;
-    hex::FromHex::from_hex(text.trim_start_matches('\u{feff}').trim()).map_err(|_| wrong_key(path))
-}
-
-fn wrong_key(path: &Path) -> Error {
-    Error::Unusable(format!("{} is not the right key for this journal", path.display()))
 }

@@ -1,19 +1,21 @@
 //! Reading a journal, which needs the reading key.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use verbatim_core::AnyRecord;
 
-use super::{Decision, Entry, Error, Fact, Folder};
-use crate::{Card, State};
+use super::{Attempt, Decision, Entry, Error, Fact, Folder, ReadingKey};
+use crate::State;
 
 /// The entries of one call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Call {
     /// In order. There is at least one.
     pub entries: Vec<Entry>,
+    /// Whether the chain was broken before the last of them. They are genuine, but others may be
+    /// missing.
+    pub is_past_a_break: bool,
 }
 
 impl Call {
@@ -22,35 +24,42 @@ impl Call {
         &self.entries[0].call_id
     }
 
-    /// What was asked for and decided, unless that has been pruned.
-    pub fn attempt(&self) -> Option<(&Card, Decision)> {
-        if let Fact::Attempt { card, decision } = &self.entries[0].fact {
-            Some((card, *decision))
-        } else {
-            None
-        }
+    /// What was asked for and decided, unless that has been pruned or destroyed.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.facts().find_map(|fact| if let Fact::Attempt(it) = fact { Some(&**it) } else { None })
     }
 
-    /// Its final state. A call that was permitted and has no outcome may have run, and may be
-    /// running still.
+    /// Its final state.
     pub fn state(&self) -> State {
-        match self.entries.last().map(|entry| &entry.fact) {
-            Some(Fact::Outcome { state, .. }) => *state,
-            Some(Fact::Attempt { decision: Decision::Denied, .. }) => State::Denied,
-            Some(Fact::Attempt { decision, .. }) if !decision.permits() => {
-                State::FailedBeforeDispatch
-            }
-            _ => State::OutcomeUnknown,
-        }
+        let outcome = self.facts().find_map(|fact| {
+            if let Fact::Outcome { state, .. } = fact { Some(*state) } else { None }
+        });
+        outcome.unwrap_or(state_without_an_outcome(self.attempt().map(|it| it.decision)))
+    }
+
+    /// Why it ended as it did, if no record says so.
+    pub fn reason(&self) -> Option<&str> {
+        self.facts().find_map(|fact| {
+            if let Fact::Outcome { reason, .. } = fact { reason.as_deref() } else { None }
+        })
     }
 
     /// The abridged record of its outcome.
     pub fn record(&self) -> Option<AnyRecord> {
-        let Fact::Outcome { record: Some(json), .. } = &self.entries.last()?.fact else {
-            return None;
-        };
-        AnyRecord::from_json_with_spools(json.to_string().as_bytes(), |_| Err("it has none".into()))
-            .ok()
+        self.facts().find_map(Fact::record)
+    }
+
+    fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.entries.iter().map(|entry| &entry.fact)
+    }
+}
+
+/// A call that was permitted and has no outcome may have run, and may be running still.
+pub(super) fn state_without_an_outcome(decision: Option<Decision>) -> State {
+    match decision {
+        Some(Decision::Denied) => State::Denied,
+        Some(decision) if !decision.permits() => State::FailedBeforeDispatch,
+        _ => State::OutcomeUnknown,
     }
 }
 
@@ -60,70 +69,59 @@ impl Call {
 pub struct History {
     /// Each run's id and calls, oldest first.
     pub runs: Vec<(String, Vec<Call>)>,
-    /// Why this is not the whole of a journal that verifies. If it was altered, nothing after the
-    /// fault has been read, and what comes before it is unproven.
+    /// Why this is not the whole of a journal that verifies. Every entry that is intact has been read.
     pub fault: Option<Error>,
 }
 
 impl Folder {
-    /// Decrypts and verifies the journal. Entries for which `whole` is false lose their record, so
-    /// that a long journal fits in memory.
-    pub fn read(&self, key: &Path, whole: impl Fn(&Entry) -> bool) -> Result<History, Error> {
-        let (key, mut history) = (self.reading_key(key)?, History::default());
-        let (mut runs, mut calls, mut unknown) = (HashMap::new(), HashMap::new(), None);
-        let walked = self.walk(None, |line| {
-            let number = line.after.count + 1;
-            let plain = line.open(&key);
-            let plain =
-                plain.ok_or_else(|| Error::Altered(format!("entry {number} cannot be read")))?;
-            let Ok(mut entry) = serde_json::from_slice::<Entry>(&plain) else {
-                unknown.get_or_insert(number);
-                return Ok(());
-            };
-            match (whole(&entry), &mut entry.fact) {
-                (_, Fact::Pruned { .. }) => return Ok(()),
-                (false, Fact::Outcome { record, .. }) => *record = None,
-                _ => {}
+    /// Decrypts and verifies the journal. A call is left out until an entry of it is `wanted`, so that
+    /// a long journal fits in memory.
+    pub fn read(&self, key: &ReadingKey, wanted: impl Fn(&Entry) -> bool) -> History {
+        let (mut history, mut runs, mut calls) =
+            (History::default(), HashMap::new(), HashMap::new());
+        let add = |entry: Entry, is_past_a_break| {
+            let is_known = calls.contains_key(&entry.call_id);
+            if matches!(entry.fact, Fact::Pruned { .. }) || !is_known && !wanted(&entry) {
+                return;
             }
-            let run = *runs.entry(entry.run_id.clone()).or_insert_with(|| {
-                history.runs.push((entry.run_id.clone(), Vec::new()));
-                history.runs.len() - 1
+            let (run, call) = *calls.entry(entry.call_id.clone()).or_insert_with(|| {
+                let run = *runs.entry(entry.run_id.clone()).or_insert_with(|| {
+                    history.runs.push((entry.run_id.clone(), Vec::new()));
+                    history.runs.len() - 1
+                });
+                history.runs[run].1.push(Call::default());
+                (run, history.runs[run].1.len() - 1)
             });
-            let of_run = &mut history.runs[run].1;
-            let call = *calls.entry((run, entry.call_id.clone())).or_insert_with(|| {
-                of_run.push(Call { entries: Vec::new() });
-                of_run.len() - 1
-            });
-            of_run[call].entries.push(entry);
-            Ok(())
-        });
-        history.fault = walked.err().or(unknown.map(|first| {
-            Error::Unusable(format!(
-                "entries that only a later release can read were left out, from entry {first} on; \
-                 upgrade Verbatim"
-            ))
-        }));
-        Ok(history)
+            let call = &mut history.runs[run].1[call];
+            call.entries.push(entry);
+            call.is_past_a_break = is_past_a_break;
+        };
+        let fault = self.scan(key, 0, |entry| entry, add);
+        History { fault, ..history }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Writer;
-    use super::super::chain::{Envelope, Line, Position};
+    use super::super::chain::{Line, Position};
+    use super::super::seal::Sealer;
+    use super::super::{Custody, Writer};
     use super::*;
 
     #[test]
     fn an_entry_from_a_later_release_is_no_tampering_and_hides_no_other() {
         let home = tempfile::tempdir().unwrap();
-        let folder = Folder::open_or_create(&home.path().join("j"), None).unwrap().0;
-        let (envelope, signer) = (Envelope::new(&folder.recipient), folder.signer().unwrap());
-        let line = Line::seal(Position::default(), 0, br#"{"kind":"note"}"#, envelope, &signer);
+        let file = Some(&*home.path().join("key"));
+        let folder =
+            Folder::create(&home.path().join("j"), Custody { file, passphrase: None }).unwrap();
+        let note = br#"{"at":"","run_id":"","call_id":"","kind":"note"}"#;
+        let sealed = Sealer::new(&folder.recipient).seal(&folder.recipient, note, &[0; 32]);
+        let line = Line::write(Position::default(), 0, &sealed, &folder.signer().unwrap());
         std::fs::write(folder.segment(0), [&line[..], b"\n"].concat()).unwrap();
         let writer = Writer::new(folder.clone()).unwrap();
         writer.append(&[Entry::new("run", "call", Fact::Dispatch)]).unwrap();
 
-        let history = folder.read(&folder.default_key(), |_| true).unwrap();
+        let history = folder.read(&folder.reading_key(file, || unreachable!()).unwrap(), |_| true);
         assert_eq!(history.runs[0].1[0].id(), "call");
         assert!(matches!(history.fault, Some(Error::Unusable(why)) if why.contains("upgrade")));
     }

@@ -3,22 +3,30 @@
 //! Each entry is a line that is encrypted to a public key (HPKE), holds the hash of the line before,
 //! and is signed. A signed head counts the lines; it is in the folder, and also kept apart.
 
-mod call_log;
 mod chain;
+mod decision;
 mod entry;
 mod error;
+mod files;
 mod folder;
 mod history;
+mod key;
+mod listing;
+mod open_calls;
 mod run;
+mod scan;
+mod seal;
 mod verify;
 mod writer;
 
-pub use call_log::CallLog;
-pub use entry::{Decision, Entry, Fact, StreamFacts};
+pub use decision::{Decider, Decision};
+pub use entry::{Attempt, Entry, Fact, StreamFacts};
 use error::At;
 pub use error::Error;
 pub use folder::Folder;
 pub use history::{Call, History};
-pub use run::Run;
+pub use key::{Custody, ReadingKey};
+pub use listing::{Filter, Summary};
+pub use run::{CallLog, Run};
 pub use verify::Report;
 pub use writer::Writer;

@@ -3,19 +3,20 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use ed25519_dalek::SigningKey;
 
-use super::chain::{Envelope, Line, MAX_LINE, Mark, Position};
-use super::folder::{replace, segments};
+use super::chain::{Line, MAX_LINE, Mark, Position};
+use super::files::replace;
+use super::folder::segments;
+use super::seal::Sealer;
 use super::{At, Entry, Error, Fact, Folder};
 
 /// A segment ends at this size, and with the day, so that old entries can be pruned.
 const SEGMENT_SIZE: u64 = 8 << 20;
 const DAY: u64 = 86_400;
-const ENTRIES_OF_A_CALL: usize = 3;
 
 /// Adds entries. Any number of writers, in any number of processes, can share a journal.
 pub struct Writer {
@@ -23,7 +24,7 @@ pub struct Writer {
     signer: SigningKey,
     /// As we left it. It saves a check of signatures if no one else has written since.
     end: Mutex<Option<End>>,
-    spare_envelopes: Mutex<Vec<Envelope>>,
+    sealer: Mutex<Sealer>,
 }
 
 struct End {
@@ -38,24 +39,16 @@ struct End {
 impl Writer {
     /// Fails if the journal has been cut short, since writing on would hide that.
     pub fn new(folder: Folder) -> Result<Self, Error> {
-        let (end, spare_envelopes) = Default::default();
-        let mut writer = Self { signer: folder.signer()?, folder, end, spare_envelopes };
+        let (end, sealer) = (Mutex::default(), Sealer::new(&folder.recipient).into());
+        let mut writer = Self { signer: folder.signer()?, folder, end, sealer };
         let _lock = writer.folder.lock(File::try_lock)?;
         writer.end = Mutex::new(Some(writer.find_end()?));
+        writer.folder.raise_version()?;
         Ok(writer)
     }
 
-    /// Does the costly part of sealing the next call's entries now, so that the call need not wait
-    /// for it.
-    pub fn prepare(&self) {
-        while self.spare_envelopes().len() < ENTRIES_OF_A_CALL {
-            let envelope = Envelope::new(&self.folder.recipient);
-            self.spare_envelopes().push(envelope);
-        }
-    }
-
-    fn spare_envelopes(&self) -> MutexGuard<'_, Vec<Envelope>> {
-        self.spare_envelopes.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     /// Adds `entries`, which are on disk when this returns.
@@ -73,17 +66,13 @@ impl Writer {
             (end.segment, end.length) = (end.position.count, 0);
         }
 
+        let mut sealer = self.sealer.lock().unwrap_or_else(PoisonError::into_inner);
         let mut lines = Vec::new();
         for entry in entries {
-            let spare = self.spare_envelopes().pop();
             end.time = time_of(entry)?;
-            let line = Line::seal(
-                end.position,
-                end.time,
-                &serde_json::to_vec(entry).expect("it is JSON"),
-                spare.unwrap_or_else(|| Envelope::new(&self.folder.recipient)),
-                &self.signer,
-            );
+            let plain = serde_json::to_vec(entry).expect("it is JSON");
+            let sealed = sealer.seal(&self.folder.recipient, &plain, &end.position.hash);
+            let line = Line::write(end.position, end.time, &sealed, &self.signer);
             if line.len() >= MAX_LINE {
                 return Err(Error::Unusable("an entry of over 2 MiB cannot be journalled".into()));
             }

@@ -6,7 +6,7 @@ use verbatim_core::{AnyRecord, Escaped};
 
 use super::document;
 use crate::State;
-use crate::journal::{Call, Fact, History};
+use crate::journal::{Call, History};
 
 /// The page of all runs.
 pub fn runs_page(history: &History) -> String {
@@ -29,14 +29,15 @@ pub fn run_page(history: &History, id: &str, calls: &[Call]) -> String {
         tr {
             td { (shown(&call.entries[0].at)) br; @if record.is_some() { a href=(link(call.id())) { (shown(call.id())) } } @else { (shown(call.id())) } }
             td { @match call.attempt() {
-                Some((card, _)) => pre { @for line in card.details().lines() { (line.trim_start()) "\n" } },
-                None => "pruned",
+                Some(attempt) => pre { (attempt.card.details()) },
+                None => "no longer in the journal",
             } }
-            td { @if let Some((_, decision)) = call.attempt() { (decision) } }
+            td { @if let Some(attempt) = call.attempt() { (attempt.decision) @if let Some(by) = &attempt.by { br; (shown(&by.to_string())) } } }
             td {
                 strong class={ "state " (tone(call.state(), record.as_ref())) } { (call.state()) }
                 @if let Some(record) = &record { br; "the command " (record.view().facts()) }
-                @if let Some(Fact::Outcome { reason: Some(reason), .. }) = call.entries.last().map(|it| &it.fact) { br; (shown(reason)) }
+                @if let Some(reason) = call.reason() { br; (shown(reason)) }
+                @if call.is_past_a_break { br; strong { "past a break in the chain" } }
             }
         }
     } };
@@ -69,7 +70,10 @@ fn shown(text: &str) -> Escaped<'_> {
 
 /// The name of the page of a run or a call.
 pub fn link(id: &str) -> String {
-    format!("{}.html", id.replace(|it: char| !it.is_ascii_alphanumeric(), "_"))
+    let name = id.replace(|it: char| !it.is_ascii_alphanumeric() && !"-.".contains(it), "_");
+    // A run that a person named could be called `index`.
+    let prefix = if name.starts_with("c_") || name.starts_with("r_") { "" } else { "run-" };
+    format!("{prefix}{name}.html")
 }
 
 fn tone(state: State, record: Option<&AnyRecord>) -> &'static str {

@@ -5,7 +5,7 @@
 const MAX_ROW = 500;
 const HEX_ROW = 16;
 const NEWLINE = 10;
-const HIDDEN = /[\0-\x08\n-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/;
+const HIDDEN = /[\0-\x08\n-\x1f\x7f-\x9f\p{Cf}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/u;
 const strictText = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 function readData() {

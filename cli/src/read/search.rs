@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::Args;
-use verbatim_sync::{Escaped, Stream, StreamEnd};
+use verbatim_sync::{Stream, StreamEnd, Unambiguous};
 
 use super::{INCOMPLETE, Matching, Source};
 use crate::exit;
@@ -39,7 +39,8 @@ pub fn search(args: SearchArgs) -> anyhow::Result<u8> {
     print(|out| {
         for hit in streams().flat_map(|(name, _)| view.search_in(name, &pattern)) {
             found = true;
-            let (stream, context) = (view.label(hit.stream), Escaped(view.context(&hit, 100)));
+            let (stream, context) =
+                (view.label(hit.stream), Unambiguous::line(view.context(&hit, 100)));
             if args.json {
                 let (offset, length, seq, context) =
                     (hit.offset, hit.length, hit.seq, context.to_string());

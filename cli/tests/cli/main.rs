@@ -2,6 +2,7 @@
 
 mod connecting;
 mod fleet;
+mod journal;
 mod losses;
 mod reading;
 mod running;
@@ -28,6 +29,7 @@ fn shell(lab: &Lab, line: &str) -> Output {
     );
     Command::new("bash")
         .args(["-c", &script])
+        .env("VERBATIM", VERBATIM)
         .current_dir(lab.path(""))
         .stdin(Stdio::null())
         .output()

@@ -28,9 +28,9 @@ fn a_record_is_read_from_a_file_or_stdin() {
                 "",
             ),
             (
-                "verbatim show --format agent --stderr-budget 2 - < r | tail -3",
+                "verbatim show --format agent --stderr-budget 2 - < r | tail -4",
                 0,
-                "[stderr truncated: kept last 2 of 14 bytes]\n| nt\n[end of stderr]\n",
+                "[stderr truncated: kept last 2 of 14 bytes]\n| nt\n[no newline]\n[end of stderr]\n",
                 "",
             ),
             (

@@ -201,14 +201,6 @@ fn a_hang_up_cancels_unless_it_is_ignored() {
 }
 
 #[test]
-fn a_very_long_command_still_gets_its_outcome_journalled() {
-    let line = "verbatim journal init j >/dev/null
-        verbatim local --journal j true $(yes $(printf %050d 0) | head -30000)
-        verbatim journal show j --json $(verbatim journal list j | cut -d' ' -f1) | jq -r .kind";
-    expect(&Lab::new(), &[(line, 0, "attempt\ndispatch\noutcome\n", "")]);
-}
-
-#[test]
 fn a_disk_that_fills_up_cuts_the_stream_and_nothing_else() {
     let (lab, input) = (Lab::new(), noise(20 << 20));
     std::fs::write(lab.path("input"), &input).unwrap();

@@ -1,6 +1,6 @@
 //! A small copy of a record.
 
-use super::View;
+use super::{Budgets, View};
 use crate::{AnyRecord, CutBy, Derived, Event, Stream, Tail};
 
 /// With more events than this, the copy keeps no order.
@@ -10,10 +10,13 @@ impl View<'_> {
     /// A copy, marked as derived, with at most `size` bytes from each end of each stream. It shares
     /// nothing with the original, whose counts of bytes seen and digests it keeps.
     pub fn abridge(&self, size: usize) -> AnyRecord {
+        self.abridge_each(Budgets { stdout: size, stderr: size })
+    }
+
+    pub(super) fn abridge_each(&self, sizes: Budgets) -> AnyRecord {
         let mut record = self.record.clone();
-        [&mut record.stdout, &mut record.stderr]
-            .into_iter()
-            .for_each(|stream| abridge(stream, size));
+        abridge(&mut record.stdout, sizes.stdout);
+        abridge(&mut record.stderr, sizes.stderr);
         let kept =
             |event: &Event| record.stream(event.stream).retained_ranges().unwrap_or_default();
         let events: Vec<_> =

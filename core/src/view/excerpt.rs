@@ -1,10 +1,11 @@
 //! The record as text for an agent, within a budget.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use super::View;
-use super::quote::fit;
-use crate::{Escaped, Stream, StreamEnd, StreamName};
+use super::quote::{fit, footnotes};
+use crate::{Escaped, Masked, StreamEnd, StreamName};
 
 /// How many bytes of each stream an excerpt shows. Escapes can at most double that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +34,7 @@ impl Budgets {
 #[non_exhaustive]
 pub struct Page {
     /// Its offsets. It starts later than was asked if those bytes were not kept.
-    pub range: std::ops::Range<u64>,
+    pub range: Range<u64>,
     /// Its bytes, as by [`quote_lines`](super::quote_lines).
     pub text: String,
     /// Whether anything after it was kept.
@@ -53,11 +54,19 @@ impl View<'_> {
         });
         // Room for one character, so that paging always moves on.
         let (length, text) = fit(bytes, budget.max(16), false);
+        let range = start..start + length as u64;
         Page {
-            range: start..start + length as u64,
-            text,
+            text: text + &footnotes(&bytes[..length], self.masks_in(stream, &range)),
+            range,
             has_more: length < bytes.len() || later.next().is_some(),
         }
+    }
+
+    /// How many of the record's masks reach into `range`.
+    pub fn masks_in(&self, stream: StreamName, range: &Range<u64>) -> usize {
+        let masks = self.record.derived.iter().flat_map(|derived| &derived.masked);
+        let end = |mask: &Masked| mask.offset.saturating_add(mask.length).min(range.end);
+        masks.filter(|it| it.stream == stream && it.offset.max(range.start) < end(it)).count()
     }
 
     /// The machine's fields, then each stream in a block of its own. The cost does not depend on
@@ -99,17 +108,18 @@ impl View<'_> {
 
     /// The block of one stream.
     pub fn block(&self, stream: StreamName, budgets: Budgets) -> String {
-        block(self.label(stream), stream, self.record.stream(stream), budgets.of(stream))
+        block(*self, stream, budgets.of(stream))
     }
 }
 
-fn block(label: &str, name: StreamName, stream: &Stream, budget: usize) -> String {
+fn block(view: View<'_>, name: StreamName, budget: usize) -> String {
+    let (label, stream) = (view.label(name), view.record.stream(name));
     let data = &stream.data[..];
     let whole = Some(fit(data, budget, false))
         .filter(|(length, _)| !stream.truncated && *length == data.len());
     let mut text = format!("[{label}]\n");
     if let Some((_, quoted)) = whole {
-        text += &quoted;
+        text += &(quoted + &footnotes(data, view.masks_in(name, &(0..data.len() as u64))));
     } else {
         // The end of the stream, if that was kept.
         let end = stream
@@ -132,6 +142,10 @@ fn block(label: &str, name: StreamName, stream: &Stream, budget: usize) -> Strin
         let seen = stream.bytes_seen.or((!stream.truncated).then_some(stream.bytes_retained));
         let seen = seen.map_or("an unknown number of".into(), |seen| seen.to_string());
         text += &format!("{head}[{label} truncated: kept {kept} of {seen} bytes]\n{tail}");
+        let length = stream.tail.as_ref().map_or(0, |tail| tail.offset) + end.len() as u64;
+        let shown = [0..first as u64, length - last as u64..length];
+        let masks = shown.iter().map(|range| view.masks_in(name, range)).sum();
+        text += &footnotes(&end[end.len() - last..], masks);
     }
     match &stream.end {
         Some(StreamEnd::Eof) => text + &format!("[end of {label}]\n"),

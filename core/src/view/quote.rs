@@ -3,18 +3,15 @@
 use std::fmt::Write;
 
 use super::{character_start, lines};
-use crate::Escaped;
+use crate::Unambiguous;
 
 /// Puts `| ` in front of every line, and escapes whatever else could start one. Nothing of ours
 /// starts that way, so output can neither close its block nor pose as a marker.
 pub fn quote_lines(bytes: &[u8]) -> String {
     let mut quoted = String::new();
     for line in lines::split(0, bytes) {
-        quoted += if line.bytes.is_empty() { "|" } else { "| " };
-        for (index, cell) in line.bytes.split(|&byte| byte == b'\t').enumerate() {
-            let _ = write!(quoted, "{}{}", if index > 0 { "\t" } else { "" }, Escaped(cell));
-        }
-        quoted.push('\n');
+        let bar = if line.bytes.is_empty() { "|" } else { "| " };
+        let _ = writeln!(quoted, "{bar}{}", Unambiguous::line(&line.bytes));
     }
     quoted
 }
@@ -40,7 +37,16 @@ pub(super) fn fit(bytes: &[u8], budget: usize, from_the_end: bool) -> (usize, St
     }
 }
 
-/// How many of the last `bytes` fit `budget`, and those as by [`quote_lines`].
-pub fn quote_end(bytes: &[u8], budget: usize) -> (usize, String) {
-    fit(bytes, budget, true)
+/// What quoted lines do not show: that the `last` of them has no newline, and that `masks` of their
+/// stretches of `*` are not the output's own.
+pub(super) fn footnotes(last: &[u8], masks: usize) -> String {
+    let mut notes = String::new();
+    if last.last().is_some_and(|&byte| byte != b'\n') {
+        notes += "[no newline]\n";
+    }
+    match masks {
+        0 => notes,
+        1 => notes + "[1 possible secret is masked with *]\n",
+        _ => notes + &format!("[{masks} possible secrets are masked with *]\n"),
+    }
 }

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use super::{Hit, Pattern, View};
 use crate::record::collect;
-use crate::{Bytes, Derived, Dimensions, Masked, Record, StreamName, Target};
+use crate::{
+    Bytes, Derived, Dimensions, Masked, Record, StreamName, Target, Termination, TransportError,
+};
 
 const MAX_MASKS: usize = 1 << 20;
 
@@ -108,19 +110,23 @@ fn strings(record: &mut Record) -> Vec<(&'static str, &mut String)> {
         own.into_iter().flatten().chain(target.jumps.iter_mut().flat_map(of_target)).collect()
     }
 
-    let ending = [&mut record.termination.exit_signal, &mut record.termination.signal_message];
-    let error = record
-        .transport_error
-        .iter_mut()
-        .flat_map(|it| it.diagnostics.iter_mut().chain([&mut it.message]));
     (record.target.iter_mut().flat_map(of_target).map(|text| ("target", text)))
         .chain(record.env_names.iter_mut().flatten().map(|text| ("env_names", text)))
         .chain(record.stdout.cut_reason.iter_mut().map(|text| ("stdout", text)))
         .chain(record.stderr.cut_reason.iter_mut().map(|text| ("stderr", text)))
         .chain(record.notes.iter_mut().map(|text| ("notes", text)))
-        .chain(ending.into_iter().flatten().map(|text| ("termination", text)))
-        .chain(error.map(|text| ("transport_error", text)))
+        .chain(messages(&mut record.termination, &mut record.transport_error))
         .collect()
+}
+
+/// Those of the text fields that a server can fill.
+pub(super) fn messages<'a>(
+    ending: &'a mut Termination,
+    error: &'a mut Option<TransportError>,
+) -> impl Iterator<Item = (&'static str, &'a mut String)> {
+    let ending = [&mut ending.exit_signal, &mut ending.signal_message].into_iter().flatten();
+    let error = error.iter_mut().flat_map(|it| it.diagnostics.iter_mut().chain([&mut it.message]));
+    ending.map(|text| ("termination", text)).chain(error.map(|text| ("transport_error", text)))
 }
 
 impl Redaction {

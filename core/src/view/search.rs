@@ -80,6 +80,11 @@ impl Pattern {
         regex_syntax::escape(text)
     }
 
+    /// Whether it matches anywhere in `bytes`.
+    pub fn is_match(&self, bytes: &[u8]) -> bool {
+        self.regex.is_match(bytes)
+    }
+
     /// The matches in `bytes`, a window at a time where the pattern allows it.
     pub(super) fn find<'a>(&'a self, bytes: &'a Bytes) -> impl Iterator<Item = Range<usize>> + 'a {
         // Matches that start before `window_end` are all found by searching up to `reach`.

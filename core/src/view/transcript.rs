@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Row, View};
-use crate::Escaped;
+use crate::Unambiguous;
 use crate::record::collect;
 
 impl View<'_> {
@@ -34,7 +34,12 @@ impl View<'_> {
                     }?;
                     let (doubt, bar) =
                         (if ordered { ' ' } else { '?' }, if finished { '|' } else { ':' });
-                    writeln!(out, "{doubt} {} {bar} {}", self.label(stream), Escaped(bytes))
+                    writeln!(
+                        out,
+                        "{doubt} {} {bar} {}",
+                        self.label(stream),
+                        Unambiguous::line(bytes)
+                    )
                 }
                 Row::Gap { stream, range: Some(range) } => {
                     writeln!(

@@ -4,6 +4,7 @@ mod adapters;
 mod chunking;
 mod endings;
 mod json;
+mod masking;
 mod properties;
 mod rig;
 mod timing;

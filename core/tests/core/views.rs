@@ -1,5 +1,7 @@
 //! Excerpts, transcripts, search and redaction.
 
+use std::collections::HashSet;
+
 use verbatim_core::view::{Budgets, Pattern, Verdict};
 
 use crate::rig::*;
@@ -89,10 +91,11 @@ fn an_excerpt_counts_raw_bytes_and_stays_in_its_budget() {
     let record = ran(ALL, [out("0123456789\tabcdef".as_bytes()), err("日本語".as_bytes())]);
     assert_eq!(
         blocks(&record, 99, 99),
-        "[stdout]\n| 0123456789\tabcdef\n[end of stdout]\n[stderr]\n| 日本語\n[end of stderr]\n"
+        "[stdout]\n| 0123456789\tabcdef\n[no newline]\n[end of stdout]\n\
+         [stderr]\n| 日本語\n[no newline]\n[end of stderr]\n"
     );
-    let expected = "[stdout]\n| 012345\n[stdout truncated: kept first 6 and last 2 of 17 bytes]\n| ef\n[end of stdout]\n\
-                    [stderr]\n[stderr truncated: kept last 3 of 9 bytes]\n| 語\n[end of stderr]\n";
+    let expected = "[stdout]\n| 012345\n[stdout truncated: kept first 6 and last 2 of 17 bytes]\n| ef\n[no newline]\n[end of stdout]\n\
+                    [stderr]\n[stderr truncated: kept last 3 of 9 bytes]\n| 語\n[no newline]\n[end of stderr]\n";
     assert_eq!(blocks(&record, 8, 5), expected);
 
     let flood = ran([(0, 0), (16 << 10, 32 << 10)], [out(b"gone"), err(&[b'e'; 184_320])]);
@@ -108,6 +111,39 @@ fn an_excerpt_counts_raw_bytes_and_stays_in_its_budget() {
         assert!(
             text.starts_with("call_id: null\ntermination: exit\nexit_status: 0\n")
                 && (3000..4500).contains(&text.len())
+        );
+    }
+}
+
+#[test]
+fn no_two_outputs_give_the_same_text() {
+    let pieces: [&[u8]; 10] =
+        [b"", b"\\", b"r", b"\r", b"\n", b"xe9", b"\xe9", b"u{200b}", "\u{200b}".as_bytes(), b" "];
+    let mut outputs = HashSet::from([Vec::new()]);
+    for _ in 0..4 {
+        outputs =
+            outputs.iter().flat_map(|start| pieces.map(|piece| [start, piece].concat())).collect();
+    }
+    let records = Vec::from_iter(outputs.iter().map(|bytes| ran(ALL, [out(bytes)])));
+    let excerpt = |record: &Record| record.view().block(Stdout, Budgets::default());
+    for view in [excerpt, timeline] {
+        assert_eq!(records.iter().map(view).collect::<HashSet<_>>().len(), outputs.len());
+    }
+}
+
+#[test]
+fn what_is_drawn_as_nothing_is_escaped() {
+    for character in
+        "\u{e0041}\u{e007f}\u{200b}\u{200d}\u{feff}\u{ad}\u{2060}\u{fe0f}\u{e0100}\u{3164}\u{2028}"
+            .chars()
+    {
+        let (text, escape) =
+            (format!("é{character}界"), format!("é{}界", character.escape_unicode()));
+        let record = ran(ALL, [out(text.as_bytes())]);
+        assert_eq!(Escaped(text.as_bytes()).to_string(), escape);
+        assert!(
+            timeline(&record).contains(&escape)
+                && record.view().blocks(Budgets::default()).contains(&escape)
         );
     }
 }

@@ -15,6 +15,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, kill_process_gro
 use verbatim_core::{Escaped, Message, Phase, Signal, TransportError};
 
 use super::strays;
+use super::warden::{self, Tether};
 use crate::call::Job;
 use crate::request::home;
 use crate::request::{Command, Program};
@@ -42,6 +43,7 @@ pub(super) struct Child {
     process: process::Child,
     alarm: Alarm,
     shares_group: bool,
+    tether: Option<Tether>,
 }
 
 /// What wakes the owner when the child ends.
@@ -77,9 +79,11 @@ impl Child {
             builder.current_dir(dir);
         }
         let pipes = connect(&mut builder, has_input, socket.as_ref(), runtime)?;
+        command.is_tethered.then(warden::start).transpose()?;
         let process = builder.spawn()?;
+        let tether = command.is_tethered.then(|| Tether::new(Pid::from_child(&process)));
         let alarm = Alarm::new(Pid::from_child(&process), runtime);
-        Ok((Self { process, alarm, shares_group: *shares_group }, pipes))
+        Ok((Self { process, alarm, shares_group: *shares_group, tether }, pipes))
     }
 
     pub fn id(&self) -> Pid {
@@ -119,6 +123,7 @@ impl Child {
     }
 
     pub fn reap(mut self) {
+        drop(self.tether);
         let _ = self.process.try_wait();
     }
 }

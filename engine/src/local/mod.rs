@@ -4,6 +4,7 @@ mod child;
 mod helper;
 mod owner;
 mod strays;
+mod warden;
 
 pub(crate) use child::Attachment;
 pub(crate) use helper::Helper;

@@ -45,6 +45,7 @@ pub struct Command {
     pub(crate) spool_dir: Option<PathBuf>,
     pub(crate) lag: Lag,
     pub(crate) kills_group: bool,
+    pub(crate) is_tethered: bool,
     /// Whether a word with a newline in it has been added to a shell line.
     pub(crate) has_quoted_newline: bool,
     pub(crate) has_events: bool,
@@ -89,6 +90,7 @@ impl Command {
             spool_dir: None,
             lag: Lag::Wait,
             kills_group: false,
+            is_tethered: false,
             has_quoted_newline: false,
             has_events: true,
             recent: 0,
@@ -219,6 +221,13 @@ impl Command {
     /// has. None by default.
     pub fn recent(&mut self, size: usize) -> &mut Self {
         self.recent = size;
+        self
+    }
+
+    /// Has a local helper's process group stopped even if this process is killed. One small shell
+    /// then runs beside this process, to do that.
+    pub fn tether(&mut self, is_tethered: bool) -> &mut Self {
+        self.is_tethered = is_tethered;
         self
     }
 

@@ -3,19 +3,39 @@
 use std::fmt::Debug;
 use std::fs::File;
 use std::hint::black_box;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
-use verbatim_audit::State;
-use verbatim_audit::journal::{Entry, Fact, Folder, Writer};
-use verbatim_core::view::{Pattern, Verdict, View};
+use verbatim_audit::journal::{Attempt, Custody, Decider, Decision, Folder, Run};
+use verbatim_audit::{Card, State};
+use verbatim_core::view::{Budgets, Pattern, Verdict, View};
 use verbatim_core::{Message, Policy, Recorder};
 use verbatim_sync::{Command, Limit, Options, Pty, StreamName, load_record};
 use verbatim_tests::frontend::{Call, Frontend, LOCAL};
 use verbatim_tests::usage;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// That many entries, of calls with 1 KiB of output, in runs of `OUTPUT` calls each.
+fn write_a_journal(entries: usize) {
+    let (dir, calls): (PathBuf, usize) = (job("LINE"), job("OUTPUT"));
+    let custody = Custody { file: Some(&dir.with_extension("key")), passphrase: None };
+    Folder::create(&dir, custody).unwrap();
+    let record = verbatim_sync::Client::new().run_local(Command::argv(["seq", "280"])).unwrap();
+    for first in (0..entries.div_ceil(3)).step_by(calls) {
+        let run = Run::begin(&dir, &format!("r_{first}"), Default::default()).unwrap();
+        for call in first..(first + calls).min(entries.div_ceil(3)) {
+            let (call_id, command) = (format!("c_{call}"), "seq 280".into());
+            let card =
+                Card { call_id, command, target: Card::THIS_MACHINE.into(), ..Card::default() };
+            let (decision, by) = (Decision::Allowed, Some(Decider::default()));
+            let log = run.attempt(Attempt { card, decision, by, host: None, group: None }).unwrap();
+            log.outcome(State::Completed, None, Some(record.view()), Budgets::default()).unwrap();
+        }
+    }
+}
 
 fn job<T: FromStr<Err: Debug>>(name: &str) -> T {
     std::env::var(name).unwrap().parse().unwrap()
@@ -51,14 +71,7 @@ fn main() {
             repeat(count, key);
         }
         "load" => repeat(count, || check(load_record(&line, None).unwrap().view())),
-        "journal" => time(count, || {
-            let folder = Folder::open_or_create("long".as_ref(), None).unwrap().0;
-            let (writer, reason) = (Writer::new(folder).unwrap(), Some("x".repeat(1000)));
-            let outcome =
-                Fact::Outcome { state: State::Completed, reason, streams: vec![], record: None };
-            let batch = vec![Entry::new("r_1", "c_1", outcome); 1000];
-            (0..count / 1000).for_each(|_| writer.append(&batch).unwrap());
-        }),
+        "journal" => time(count, || write_a_journal(count)),
         "core" => time(count, || {
             let mut recorder = Recorder::new(Policy::default());
             for index in 0..count {
