@@ -23,7 +23,10 @@ const FORMS: &[&str] = &[
     r"LS0tLS1CRUdJTiB(?:SU0EgUFJ|FQyBQUk|QUklW|PUEVO)[A-Za-z0-9+/=]*",
     // A password's hash.
     r"\$(?:[156y]|2[aby]|gy|apr1|argon2(?:id|i|d))\$([\w./$=,+]{20,})",
-    r#"://[^\s/:@"]*:([^\s/"]+)@"#,
+    r#"://[^\s/:"]*:([^\s/"]+)@"#,
+    // In base64, which a port and a path are not taken for.
+    r#"://[^\s/:"]*:([0-9]*[A-Za-z+][A-Za-z0-9+/=]*)@"#,
+    r":([^\s:]+)@(?:tcp|unix)\(",
     r#"(?i)authorization\\?["']?[:=] ?\\?["']?(?:[a-z]+ )?([\w.~+/=-]{8,})"#,
     r"\bBearer ([\w.~+/=-]{16,})",
     r#"\s--?(?:[a-z]+-)?(?:password|passphrase|secret|token|api-key)[ \x00]("[^"\n]*"|'[^'\n]*'|[^\s\x00-][^\s\x00]*)"#,
@@ -32,9 +35,10 @@ const FORMS: &[&str] = &[
     r"\bcurl(?: [^\s|;]+){0,12}? (?:-u ?|--user )[^\s:]*:(\S+)",
     r"(?m)^[ \t]*(?:requirepass|masterauth|auth_pass|rootpw|bindpw)[ \t]+([^\r\n]+)",
     r"(?m)(?:^[ \t]*|\blogin\s+\S+\s+)password[ \t]+(\S+)\r?$",
-    r"(?i)(?:identified by |password |(?:password|secret|_key|_salt)',) *'([^'\n]+)'",
+    r"(?i)(?:identified (?:with \S+ )?by |password (?:for \S+ ?= ?)?|(?:password|secret|_key|_salt)',) *'([^'\n]+)'",
     r"(?i)<\w*(?:password|secret|token)>([^<\n]+)</",
-    r#"(?i)name"?: "?\w*(?:password|secret|token|_key)"?,?\s+"?value"?: "?([^\r\n"]+)"#,
+    r#"(?i)name"?: ?"?\w*(?:password|secret|token|_key)"?[,\s]+"?value"?: ?"?([^\r\n"]+)"#,
+    r#"(?i)(?:key|name)="[\w.:]*(?:password|secret|token|_key)" +value="([^"\n]+)""#,
 ];
 
 /// A name that says its value is secret, any more words of it, and the sign that gives the value.
@@ -44,7 +48,7 @@ const ASSIGNMENT: &str = r#"(?xi)
         | (?: api | app | access | account | private | preshared | secret | master | encryption
             | signing | license ) [_-]? key )
         ( [0-9]* (?: [_-][a-z0-9_-]{1,30} | (?-i: [A-Z][a-z][A-Za-z]{0,30} ) )? )
-      | ( pass | pwd | psk | auth ) )
+      | ( pass | pwd? | psk | auth ) )
     (?: \x1b\[[0-9;]*[mK] | \\?["'] | \] ){0,4} [\ \t]* ( => | := | [=:] )
     (?: \x1b\[[0-9;]*[mK] | [\ \t] )*"#;
 
@@ -163,8 +167,11 @@ impl Name<'_> {
         // The file, the program, and the tag of sudoers.
         let is_passwd = sign == b":"
             && self.word.eq_ignore_ascii_case(b"passwd")
-            && matches!(self.before, [] | [.., b'/'] | [.., b'N', b'O']);
-        !is_about && !is_passwd
+            && matches!(self.before, [] | [.., b'/' | b'('] | [.., b'N', b'O']);
+        // What follows a prompt, since the answer is not echoed.
+        let is_a_complaint =
+            ["su: ", "sudo: ", "Sorry, "].iter().any(|it| value.starts_with(it.as_bytes()));
+        !is_about && !is_passwd && !is_a_complaint
     }
 
     fn starts_its_line(&self) -> bool {
@@ -230,7 +237,17 @@ fn keys(bytes: &[u8]) -> Vec<Range<usize>> {
     let starts = [(0, false)].into_iter().chain(marks.iter().map(|(it, ends)| (it.end, !ends)));
     let ends = marks.iter().map(|(it, ends)| (it.start, *ends)).chain([(bytes.len(), false)]);
     let body = |((start, begins), (end, ends)): ((usize, bool), (usize, bool))| {
-        if begins && ends && end - start <= LONGEST_KEY {
+        let is_base64 = |it: &u8| it.is_ascii_alphanumeric() || b"+/=\r\n".contains(it);
+        let is_upside_down = || {
+            let body = &bytes[start..end];
+            !begins
+                && !ends
+                && start > 0
+                && end < bytes.len()
+                && body.len() > 2
+                && body.iter().all(is_base64)
+        };
+        if end - start <= LONGEST_KEY && (begins && ends || is_upside_down()) {
             return Vec::from_iter(Some(start..end));
         }
         let runs = |range: Range<usize>| base64_runs(bytes, range);

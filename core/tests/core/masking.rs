@@ -62,6 +62,14 @@ fn cases() -> Vec<String> {
         "password=%\u{e9}%",
         "app.env:3:STRIPE_SECRET=%",
         "PrivateKey = %=",
+        "ALTER USER x IDENTIFIED WITH caching_sha2_password BY '%';",
+        "SET PASSWORD FOR 'a'@'b' = '%';",
+        "postgres://me@corp:%@h/db",
+        "postgres://app:%/%+@db/app",
+        "app:%@tcp(db:3306)/app",
+        r#"{"name":"DB_PASSWORD","value":"%"}"#,
+        r#"<add key="Password" value="%"/>"#,
+        "DB_PW=%",
     ];
     let others = tokens.into_iter().chain(lines).map(|case| case.replace('~', ""));
     keys.into_iter()
@@ -93,6 +101,13 @@ fn each_kind_is_masked_and_what_surrounds_it_is_not() {
 }
 
 #[test]
+fn a_key_is_masked_with_its_lines_reversed() {
+    let reversed =
+        Vec::from_iter(cases()[0].lines().rev().map(|line| format!("{line}\n"))).concat();
+    assert!(!leaks(&Masker::default().text(&reversed)));
+}
+
+#[test]
 fn what_an_operator_needs_to_read_is_left() {
     for line in [
         "Failed password for root from 10.0.0.7 port 52114 ssh2",
@@ -101,6 +116,8 @@ fn what_an_operator_needs_to_read_is_left() {
         "cat: /etc/passwd: No such file or directory",
         "PasswordAuthentication=no PASSWORD_FILE=/run/db max_tokens=5 token_type=bearer bypass=12",
         "ann ALL=(ALL) NOPASSWD: ALL",
+        "pam_unix(passwd:chauthtok): password changed for ann",
+        "Password: su: Authentication failure",
         "--- PASS: TestLogin (0.01s)",
         "password: ${DB_PASSWORD}",
         "sk-ecdsa-sha2-nistp256-cert-v01@openssh.com task-0123456789abcdef0123",

@@ -132,12 +132,17 @@ impl Pattern {
 
     /// Whether the command has its words in any order or grouping, or has a glob that might give them.
     pub fn resembles(&self, command: &[Word]) -> bool {
-        let is_short = |word: &&Word| word.is_option() && !word.text.starts_with("--");
-        let letters = String::from_iter(command[1..].iter().filter(is_short).map(|it| &*it.text));
+        let has = |is_it: &dyn Fn(&Word) -> bool| command[1..].iter().any(is_it);
+        // An option goes by its letter, so that `-R` and `--recursive` both resemble `-r`.
+        let has_letter = |letter: char| has(&|it| letters(it).any(|own| own == letter));
         let is_there = |word: &Word| {
             is_bare(word)
-                || is_short(&word) && word.text.chars().all(|letter| letters.contains(letter))
-                || command[1..].iter().any(|it| it.is_glob && !word.is_option() || names(word, it))
+                || word.is_option() && !is_long(word) && letters(word).all(has_letter)
+                || is_long(word)
+                    && has(&|it| {
+                        !is_long(it) && letters(word).all(|own| letters(it).any(|it| it == own))
+                    })
+                || has(&|it| it.is_glob && !word.is_option() || names(word, it))
         };
         self.has_the_program_of(command) && self.words[1..].iter().all(is_there)
     }
@@ -147,7 +152,23 @@ impl Pattern {
     }
 }
 
-/// Whether `word` is the `pattern`, in any spelling of a path.
+fn is_long(word: &Word) -> bool {
+    word.text.starts_with("--")
+}
+
+/// The letters of short options, or the first of a long one, in lower case.
+fn letters(word: &Word) -> impl Iterator<Item = char> {
+    let count = if is_long(word) {
+        1
+    } else if word.is_option() {
+        usize::MAX
+    } else {
+        0
+    };
+    word.text.trim_start_matches('-').chars().take(count).map(|it| it.to_ascii_lowercase())
+}
+
+/// Whether `word` is the `pattern`, in any spelling of a path or a service.
 fn names(pattern: &Word, word: &Word) -> bool {
     let mut parts = Vec::new();
     for part in word.text.split('/') {
@@ -158,7 +179,9 @@ fn names(pattern: &Word, word: &Word) -> bool {
         }
     }
     let path = format!("{}{}", if word.text.starts_with('/') { "/" } else { "" }, parts.join("/"));
-    [&word.text, &path, &format!("{path}/")].into_iter().any(|text| spells(pattern, text))
+    let unit =
+        word.text.strip_suffix(".service").map_or(format!("{}.service", word.text), String::from);
+    [&word.text, &path, &format!("{path}/"), &unit].into_iter().any(|text| spells(pattern, text))
 }
 
 /// Checks the words that the pattern left `open`, since an option or a piece of code can do anything.
@@ -166,7 +189,7 @@ fn vet(command: &[Word], open: &[bool]) -> Result<(), String> {
     let is_the_program = |&(index, is_last): &(usize, bool)| {
         is_last
             || Program::named(&command[index]).is_some()
-            || runners::runs_its_words(&command[index])
+            || runners::runs_its_words(&command[index..])
     };
     let found = runners::programs(command).into_iter().find(is_the_program).map(|(index, _)| index);
     let start = found.filter(|&index| !open[index]);
@@ -183,7 +206,7 @@ fn vet(command: &[Word], open: &[bool]) -> Result<(), String> {
     };
     let code_ends = match start {
         Some(index)
-            if !runners::runs_its_words(&command[index])
+            if !runners::runs_its_words(&command[index..])
                 || names_a_script(index) && runners::takes_a_script(&command[index]) =>
         {
             index

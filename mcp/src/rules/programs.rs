@@ -25,6 +25,8 @@ pub struct Program {
     gives_text: String,
     needs_a_file: String,
     operands: Vec<String>,
+    also: Vec<String>,
+    never: Option<String>,
 }
 
 /// On whose authority a command is read.
@@ -46,6 +48,10 @@ fn lists(list: &str, option: &str) -> bool {
     list.split_whitespace().any(|listed| listed == option)
 }
 
+fn is_found(regex: &str, text: &str) -> bool {
+    Pattern::regex(regex).expect("it is valid").is_match(text.as_bytes())
+}
+
 impl Program {
     pub fn names() -> impl Iterator<Item = &'static str> {
         PROGRAMS.keys().map(String::as_str)
@@ -63,6 +69,19 @@ impl Program {
 
     /// An error says what in `command` is not known to be harmless.
     pub fn check(&self, command: &[Word], reading: Reading<'_>) -> Result<(), String> {
+        let line = Vec::from_iter(command[1..].iter().map(|word| &*word.text)).join(" ");
+        let is_open = (1..command.len()).any(|index| !reading.has_chosen(index));
+        if is_open && self.never.as_ref().is_some_and(|never| is_found(never, &line)) {
+            return Err(format!("that use of {} is not known to be harmless", command[0].name()));
+        }
+        let is_plain = command[1..].iter().all(|word| !word.is_glob && !word.text.contains(' '));
+        if is_plain && self.also.iter().any(|it| is_found(&format!(r"\A(?:{it})\z"), &line)) {
+            return Ok(());
+        }
+        self.check_each_word(command, reading)
+    }
+
+    fn check_each_word(&self, command: &[Word], reading: Reading<'_>) -> Result<(), String> {
         let (mut operands, mut options) = (Vec::new(), Vec::new());
         let mut words = command.iter().enumerate().skip(1);
         while let Some((index, word)) = words.next() {
@@ -122,6 +141,9 @@ impl Program {
     /// Adds the options in `word`, and returns whether the next word is a value. `None` if any is not
     /// listed.
     fn read_option(&self, word: &str, options: &mut Vec<String>) -> Option<bool> {
+        if lists(&self.flags, "-ANY") {
+            return Some(false);
+        }
         if self.whole_words || word.starts_with("--") {
             let (name, value) =
                 word.split_once('=').map_or((word, None), |(name, it)| (name, Some(it)));
@@ -173,9 +195,7 @@ fn fits(form: &str, words: &[&Word], reading: Reading<'_>, whole: bool) -> bool 
         _ if word.is_glob => false,
         ("TEXT", _) => true,
         _ => match kind.strip_prefix('/').and_then(|it| it.strip_suffix('/')) {
-            Some(regex) => Pattern::regex(&format!(r"\A(?:{regex})\z"))
-                .expect("it is valid")
-                .is_match(word.text.as_bytes()),
+            Some(regex) => is_found(&format!(r"\A(?:{regex})\z"), &word.text),
             None => kind.split('|').any(|literal| literal == word.text),
         },
     };

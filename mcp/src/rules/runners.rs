@@ -4,7 +4,8 @@ use super::script::{Script, Word};
 
 /// After their own options, the next word is a program and the rest are its arguments.
 const WRAPPERS: &str = "sudo doas pkexec run0 env nice ionice nohup setsid stdbuf time timeout \
-    command builtin exec busybox toybox strace ltrace chrt unshare nsenter systemd-run";
+    command builtin exec busybox toybox strace ltrace chrt unshare nsenter systemd-run sshpass \
+    setpriv prlimit numactl fakeroot proxychains";
 
 /// Their words are code for a shell, or a command whose place or arguments we cannot tell.
 const SHELLS: &str = "sh bash dash ash ksh mksh zsh fish csh tcsh eval . source su runuser sg ssh \
@@ -13,6 +14,14 @@ const SHELLS: &str = "sh bash dash ash ksh mksh zsh fish csh tcsh eval . source 
 /// Their words can be code in another language.
 const INTERPRETERS: &str = "python perl ruby node php lua tclsh expect gawk mawk make gdb psql \
     mysql mariadb sqlite redis-cli mongosh vi vim view ex ed less more man";
+
+/// With one of the verbs that follow, they run a command in a container or the like.
+const HOSTERS: &str =
+    "docker docker-compose podman nerdctl crictl ctr kubectl oc lxc incus pct ip machinectl";
+const HOSTING_VERBS: [&str; 4] = ["exec", "run", "debug", "shell"];
+
+/// Verbs of systemctl that do what the programs of their names do.
+const POWER: &str = "reboot poweroff halt";
 
 /// How deep code for a shell is read, in words of code for a shell.
 const DEPTH: usize = 2;
@@ -23,8 +32,16 @@ fn is_among(list: &str, word: &Word) -> bool {
     list.split(' ').any(|listed| listed == name || listed == unversioned)
 }
 
-pub fn runs_its_words(program: &Word) -> bool {
-    is_among(SHELLS, program) || is_among(INTERPRETERS, program)
+pub fn runs_its_words(command: &[Word]) -> bool {
+    holds_commands(command) || is_among(INTERPRETERS, &command[0])
+}
+
+fn holds_commands(command: &[Word]) -> bool {
+    let has = |is_it: fn(&str) -> bool| command.iter().any(|word| is_it(&word.text));
+    is_among(SHELLS, &command[0])
+        || is_among(HOSTERS, &command[0]) && has(|word| HOSTING_VERBS.contains(&word))
+        || command[0].name() == "find"
+            && has(|word| word.starts_with("-exec") || word.starts_with("-ok"))
 }
 
 /// Whether a path as its first word is a script, which gets the other words.
@@ -71,16 +88,17 @@ fn collect(script: &Script, depth: usize, commands: &mut Vec<Vec<Word>>) -> bool
         is_opaque |= programs.len() > MOST;
         for command in programs.into_iter().take(MOST).map(|(index, _)| &words[index..]) {
             commands.push(command.to_vec());
-            let executes =
-                |word: &Word| word.text.starts_with("-exec") || word.text.starts_with("-ok");
-            let holds_commands = is_among(SHELLS, &command[0])
-                || command[0].name() == "find" && command.iter().any(executes);
+            if command[0].name() == "systemctl" {
+                let verb = command.iter().skip(1).find(|word| !word.is_option());
+                commands.extend(
+                    verb.filter(|verb| is_among(POWER, verb)).map(|verb| vec![verb.clone()]),
+                );
+            }
             // `env -S` splits a word into a command.
             let splits =
                 command[0].name() == "env" && command.iter().any(|it| it.text.contains(' '));
-            is_opaque |=
-                holds_commands || splits || runs_its_words(&command[0]) || command[0].is_glob;
-            if holds_commands && depth > 0 && commands.len() < MOST * MOST {
+            is_opaque |= splits || runs_its_words(command) || command[0].is_glob;
+            if holds_commands(command) && depth > 0 && commands.len() < MOST * MOST {
                 for start in 1..command.len().min(MOST) {
                     commands.push(command[start..].to_vec());
                     if command[start].text.contains([' ', ';', '\n']) {

@@ -43,9 +43,14 @@ fn options() -> ParserOptions {
 
 impl Script {
     pub fn read(line: &str) -> Self {
-        let mut script = Self::default();
-        script.add(line);
-        script
+        let read = || {
+            let mut script = Self::default();
+            script.add(line);
+            script
+        };
+        // The parser panics on some input, such as a descriptor's number that overflows.
+        let unreadable = Self { unknown: Some("syntax that cannot be read"), ..Self::default() };
+        std::panic::catch_unwind(read).unwrap_or(unreadable)
     }
 
     /// Whether fish, csh and zsh read a line that has no `unknown` or `extra` as `sh` does. To csh,

@@ -120,3 +120,46 @@ fn no_nesting_or_length_overwhelms_the_parser() {
         }
     }
 }
+
+#[test]
+fn a_number_that_the_parser_cannot_hold_is_asked_about() {
+    let cases = [("echo 1700000000000>ts.txt", Ask), ("ls ~99999999999999999999999", Ask)];
+    expect("rules.preset = 'read-only'", &cases);
+}
+
+#[test]
+fn other_spellings_of_what_is_denied_do_not_run_unasked() {
+    expect(
+        r#"approval = "allow"
+        rules.deny = ["rm -rf *", "reboot", "systemctl restart db", "git push --force *"]"#,
+        &[
+            ("rm -Rf x", Ask),
+            ("rm --recursive --force x", Ask),
+            ("rm -r x", Allow),
+            ("docker exec c rm -rf /x", Deny),
+            ("kubectl exec p -- sh -c 'rm -rf /x'", Deny),
+            ("ip netns exec n rm -rf x", Deny),
+            ("docker ps", Allow),
+            ("sudo systemctl reboot", Deny),
+            ("sshpass -p x ssh h reboot", Deny),
+            ("systemctl restart db.service", Deny),
+            ("git push -f", Ask),
+            ("git -C x push --force", Ask),
+            ("git push --follow-tags", Allow),
+        ],
+    );
+}
+
+#[test]
+fn a_wildcard_does_not_stand_for_a_program_in_a_container() {
+    expect(
+        r#"rules.allow = ["docker exec web *", "kubectl *", "docker compose *", "docker exec db df"]"#,
+        &[
+            ("docker exec web rm x", Ask),
+            ("kubectl exec p id", Ask),
+            ("docker compose exec web id", Ask),
+            ("kubectl get pods", Allow),
+            ("docker exec db df", Allow),
+        ],
+    );
+}
