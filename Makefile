@@ -70,7 +70,7 @@ lint: build
 
 # ROWS picks rows by a part of their names.
 bench: setup
-	@scripts/setup ripgrep
+	@scripts/setup ripgrep clustershell pdsh
 	cargo build --release --workspace
 	cargo build --release --manifest-path tests/bench/russh/Cargo.toml --target-dir target/russh
 	$(call bindings,$(RELEASE),release)

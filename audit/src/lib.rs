@@ -9,5 +9,4 @@ mod page;
 
 pub use card::{Action, Answer, Card, Reply, Screen};
 pub use lifecycle::{Lifecycle, State};
-pub use page::index::{link as page_name, run_page, runs_page};
-pub use page::page;
+pub use page::{ListPage, page};

@@ -67,6 +67,8 @@ type Target struct {
 	Jumps                   []Target
 	// Link is libssh2 or openssh.
 	Link string
+	// Destination is as a fleet's list had it.
+	Destination string
 }
 
 // StdinFacts say how much input was sent, and whether that was all of it.

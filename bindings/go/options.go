@@ -15,6 +15,7 @@ type options struct {
 	settings []setting
 	stdin    io.Reader
 	prompt   func(Prompt) (string, bool)
+	onLine   func(HostLine)
 }
 
 func gather(given []Option, settings ...setting) options {
@@ -150,6 +151,28 @@ func SkipWhenLagging() Option { return set("skip_when_lagging", "1") }
 
 // Parallel is how many hosts [Client.RunMany] works on at once (32).
 func Parallel(count int) Option { return number("parallel", count) }
+
+// MaxFailures has [Client.RunMany] start no more hosts once so many have failed. The records of the
+// others say that nothing was sent.
+func MaxFailures(count int) Option { return number("max_failures", count) }
+
+// OnLine has [Client.RunMany] call a function with each line of output as it comes, between records.
+func OnLine(function func(HostLine)) Option {
+	return both(set("live", "1"), func(o *options) { o.onLine = function })
+}
+
+// RecordTo has [Client.RunMany] save each host's record in a file as it finishes, one a line.
+func RecordTo(path string) Option { return set("record", path) }
+
+// Retry gives [Hosts] those that an earlier [RecordTo] file shows to be safe to retry. It has
+// [Client.RunMany] refuse any other, and add the new records to that file.
+func Retry(path string) Option { return set("retry", path) }
+
+// HostFile gives [Hosts] a file with one on each line.
+func HostFile(path string) Option { return set("file", path) }
+
+// Exclude has [Hosts] leave these out.
+func Exclude(hosts string) Option { return set("exclude", hosts) }
 
 // Term is a terminal's kind and size (xterm, 80 by 24).
 func Term(kind string, columns, rows int) Option {

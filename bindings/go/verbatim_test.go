@@ -216,3 +216,23 @@ func TestBreakingOffLetsTheRunningHostsFinish(t *testing.T) {
 	}
 	equal(t, rest, map[int][2]bool{1: {true, false}, 2: {false, true}})
 }
+
+func TestAFleetStopsAtAFailureAndIsRetried(t *testing.T) {
+	client, file := newClient(t), t.TempDir()+"/run.jsonl"
+	equal(t, must(verbatim.Hosts("web[08-10],db", verbatim.Exclude("web09"))), []string{"web08", "web10", "db"})
+	commands := []verbatim.HostCommand{{Destination: "openssh", Command: "echo one; exit 3"}, {Destination: "dropbear", Command: "echo two"}}
+	var lines []string
+	live := verbatim.OnLine(func(line verbatim.HostLine) { lines = append(lines, line.Host+" "+line.Stream+" "+string(line.Data)) })
+	safe := map[int]bool{}
+	for index, record := range must(client.RunEach(t.Context(), commands, verbatim.Parallel(1), verbatim.MaxFailures(1), verbatim.RecordTo(file), live)) {
+		safe[index] = record.RetrySafe
+	}
+	equal(t, safe, map[int]bool{0: false, 1: true})
+	equal(t, must(verbatim.Hosts("", verbatim.Retry(file))), []string{"dropbear"})
+	_, err := client.RunEach(t.Context(), commands, verbatim.Retry(file))
+	equal(t, errors.Is(err, verbatim.ErrInvalid), true)
+	for _, record := range must(client.RunEach(t.Context(), commands[1:], verbatim.Retry(file), live)) {
+		equal(t, record.Success, true)
+	}
+	equal(t, lines, []string{"openssh stdout one", "dropbear stdout two"})
+}

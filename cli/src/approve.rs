@@ -64,11 +64,12 @@ fn read_card(server: &UnixStream) -> Option<Card> {
 fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Reply> {
     let (mut stdout, (width, height)) = (io::stdout(), size());
     let screens = card.screens(width, height.saturating_sub(PROMPT_ROWS));
-    let (mut index, mut has_seen_the_command) = (0, false);
+    let (mut index, mut has_seen_the_command, mut has_seen_all) = (0, false, false);
     write!(stdout, "\x07")?;
     loop {
         let screen = &screens[index];
         has_seen_the_command |= screen.has_shown_the_command;
+        has_seen_all |= index + 1 == screens.len();
         let choices = [
             (screens.len() > 1, "Enter: more"),
             (has_seen_the_command && card.can_be_remembered(), "a: yes for this run"),
@@ -78,7 +79,8 @@ fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Reply> {
             Vec::from_iter(choices.into_iter().filter_map(|(applies, it)| applies.then_some(it)));
         let prompt = match (has_seen_the_command, screens.len()) {
             (true, 1) => "Approve? [y/N]",
-            (true, _) => "Approve? [y/n]",
+            (true, _) if has_seen_all => "Approve? [y/n]",
+            (true, _) => "Not all of its input has been shown. Approve? [y/n]",
             (false, _) => "The command goes on.",
         };
         tcflush(io::stdin(), QueueSelector::IFlush)?;

@@ -64,6 +64,12 @@ impl RemoteCommand {
         command.kill_group(self.kill_group);
         command
     }
+
+    /// The command that is given, or else an `earlier` one.
+    pub fn or(&self, mut earlier: Command) -> Command {
+        earlier.kill_group(self.kill_group);
+        if self.words.is_empty() { earlier } else { self.command() }
+    }
 }
 
 #[derive(Args)]
@@ -161,6 +167,20 @@ struct KeepArgs {
 }
 
 impl CallArgs {
+    /// Keeps only `size` bytes at each end of each stream, unless a flag says what to keep.
+    pub fn keep_little(&self, command: &mut Command, size: u64) {
+        let KeepArgs { stdout_head, stdout_tail, stderr_head, stderr_tail, stop_at_limit, .. } =
+            self.keep;
+        if [stdout_head, stdout_tail, stderr_head, stderr_tail] == [None; 4]
+            && !stop_at_limit
+            && self.keep.spool_dir.is_none()
+        {
+            StreamName::BOTH
+                .into_iter()
+                .for_each(|stream| _ = command.limit(stream, Limit::new(size, size)));
+        }
+    }
+
     /// Nothing is kept unless a record is `wanted`.
     pub fn apply(&self, command: &mut Command, wanted: bool) -> anyhow::Result<()> {
         self.timeout.into_iter().fold(&mut *command, Command::timeout);

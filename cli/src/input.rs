@@ -18,6 +18,14 @@ pub fn exists() -> bool {
         && fstat(io::stdin()).map(device) != stat("/dev/null").map(device)
 }
 
+/// Whether it is a file or a pipe with something in it. Waits for a pipe's first byte.
+pub fn is_supplied() -> bool {
+    let stdin = io::stdin();
+    !stdin.is_terminal()
+        && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None).is_ok()
+        && rustix::io::ioctl_fionread(&stdin).is_ok_and(|count| count > 0)
+}
+
 /// Copies our stdin to `command`, on a thread of its own. A failure cancels the command.
 pub fn feed(mut command: Stdin) {
     thread::spawn(move || {

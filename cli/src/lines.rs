@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 
 const MAX_SIZE: u64 = 16 << 20;
 
-/// The lines that are not blank, trimmed, each with its number. `-` is stdin.
-pub fn read(path: &Path) -> anyhow::Result<Vec<(usize, String)>> {
+/// All of a file. `-` is stdin.
+pub fn text(path: &Path) -> anyhow::Result<String> {
     let load = || {
         let source: Box<dyn Read> = if path == Path::new("-") {
             Box::new(io::stdin())
@@ -21,15 +21,16 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<(usize, String)>> {
         ensure!(!text.contains('\0'), "it is not UTF-8 text");
         Ok(text)
     };
-    let text = load().with_context(|| format!("cannot read {}", path.display()))?;
+    load().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The lines that are not blank, trimmed.
+pub fn read(path: &Path) -> anyhow::Result<Vec<String>> {
+    let text = text(path)?;
     let lines = text
         .trim_start_matches('\u{feff}')
         .lines()
         .flat_map(|line| line.split('\r'))
         .map(str::trim);
-    Ok((1..)
-        .zip(lines)
-        .filter(|(_, line)| !line.is_empty())
-        .map(|(number, line)| (number, line.into()))
-        .collect())
+    Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }

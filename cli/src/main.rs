@@ -65,6 +65,7 @@ fn main() -> ExitCode {
         Verb::Show(args) => read::show(args),
         Verb::Search(args) => read::search(args),
         Verb::Redact(args) => read::redact(args),
+        Verb::Diff(args) => read::diff(args),
         Verb::Mcp(args) => mcp::run(args),
         Verb::Approve => approve::run(),
         Verb::Journal(verb) => journal::run(verb),

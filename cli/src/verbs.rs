@@ -8,7 +8,7 @@ use crate::args::{LocalArgs, RunArgs};
 use crate::fleet::FleetArgs;
 use crate::journal::JournalVerb;
 use crate::mcp::McpArgs;
-use crate::read::{RedactArgs, SearchArgs, ShowArgs};
+use crate::read::{DiffArgs, RedactArgs, SearchArgs, ShowArgs};
 use crate::term::TermArgs;
 
 const EXIT_CODES: &str = "\
@@ -66,23 +66,32 @@ Examples:
     /// Every host gets all of stdin. Ctrl-C stops the running commands and starts no more. Every host still gets a record.
     #[command(after_help = "\
 Examples:
-  verbatim fleet --hosts web.txt --timeout 30s 'uname -r'
+  verbatim fleet -H 'web[01-12],db1' --timeout 30s 'uname -r'
   verbatim fleet --hosts web.txt 'cat > app.conf' < app.conf
-  verbatim fleet --hosts web.txt --json systemctl is-active nginx > results.ndjson
+  verbatim fleet --hosts web.txt --live tail -F /var/log/app.log
+  verbatim fleet --hosts web.txt --parallel 2 --max-failures 1 --record deploy.jsonl ./deploy
+  verbatim fleet --retry deploy.jsonl
 
 Exit code: 0 if it succeeded on every host, 130 if it was cancelled, 255 if nothing ran, else 1.")]
     Fleet(FleetArgs),
 
-    /// Print a record for a person, an agent or a browser, or one of its streams
+    /// Print a record for a person, an agent or a browser, or a table or a page of many
     Show(ShowArgs),
 
-    /// Find a pattern in what a record kept
+    /// Find a pattern in what records kept
     ///
-    /// Each hit is printed as STREAM:OFFSET:SEQ: and its line. Exits with 1 if there is none.
+    /// Each hit is printed as STREAM:OFFSET:SEQ: and its line, behind its host if there are several
+    /// records. Exits with 1 if there is none.
     Search(SearchArgs),
 
-    /// Print a copy of a record, marked as derived, with every match overwritten by *
+    /// Print a copy of each record, marked as derived, with every match overwritten by *
     Redact(RedactArgs),
+
+    /// Compare two records, or two fleets host by host
+    ///
+    /// Exits with 0 if they are the same, 1 if they differ, and 2 if what is missing from them leaves
+    /// that open.
+    Diff(DiffArgs),
 
     /// Serve an AI agent over MCP on stdin and stdout, with approval and a journal
     Mcp(McpArgs),

@@ -45,12 +45,13 @@ pub mod api {
     };
 
     pub use crate::call::{Canceller, Live, Progress};
+    pub use crate::client::{Attempts, FleetEvent, FleetPlan, Witness};
     pub use crate::config::Resolved;
     pub use crate::request::{
-        Command, Destination, Error, Lag, Link, Options, Prompt, PromptKind, Pty,
+        Command, Destination, Error, Lag, Link, Options, Prompt, PromptKind, Pty, hosts,
     };
     pub use crate::store::{
-        Amounts, Budget, FileError, RecordFile, load_any_record, load_record, read_any_record,
-        read_record,
+        Amounts, Budget, FileError, RecordFile, Records, load_any_record, load_record,
+        read_any_record, read_record,
     };
 }

@@ -197,6 +197,22 @@ typedef struct {
   verbatim_buffer output;
 } verbatim_live;
 
+// News of one host of many: its record, or else a line of its output.
+typedef struct {
+  // The position of its destination.
+  size_t index;
+  // Null for a line. It is the caller's to free.
+  verbatim_record *record;
+  // The line's stream.
+  uint32_t stream;
+  // Whether a newline followed it. One of over 64 KiB comes in pieces.
+  bool finished;
+  // Where it starts in its stream.
+  uint64_t offset;
+  // The line, without its newline. It is the caller's to free, even beside a record.
+  verbatim_buffer line;
+} verbatim_fleet_event;
+
 // Takes one line, which starts with the host's name, holds no secret, and lasts until it returns. It
 // runs on threads of the library's, several at once, and should not block.
 typedef void (*verbatim_logger)(size_t context, int32_t level, const char *line);
@@ -444,7 +460,10 @@ int32_t verbatim_start_terminal(const verbatim_client *client,
 // Starts a command on many hosts, whose records `verbatim_call_next_record` gives. The call is the
 // caller's to free. Thread-safe.
 //
-// Settings: those of `verbatim_run`, with a `destination` for each host, and `parallel` (32).
+// Settings: those of `verbatim_run`, with a `destination` for each host; `parallel` (32);
+// `max_failures`; `record`, a file for each record as it comes; `retry`, an earlier such file to add
+// to; and the flag `live`. For a different command on each host, give a `host` in place of each
+// `destination`, with its own settings after it. Those before the first `host` are for all.
 int32_t verbatim_start_many(const verbatim_client *client,
                             const verbatim_setting *settings,
                             size_t count,
@@ -469,6 +488,19 @@ int32_t verbatim_call_next_event(const verbatim_call *call,
 // Has the call hold a reader that `verbatim_call_wait` does not free, for another thread that uses
 // `verbatim_call_next_event`; or frees the call's readers. Thread-safe.
 int32_t verbatim_call_keep_events(const verbatim_call *call, bool keep);
+
+// Gives a list of destinations, each followed by a newline. It is the caller's to free. Thread-safe.
+//
+// Settings, each of which may be repeated: `hosts` (such as `web[01-12],db1`), `file` (one to a line),
+// `retry` (those that a fleet's file of records shows to be safe to retry), and `exclude`.
+int32_t verbatim_hosts(const verbatim_setting *settings,
+                       size_t count,
+                       verbatim_buffer *list);
+
+// As `verbatim_call_next_record`, but also gives each line of output if `live` was set. Thread-safe.
+int32_t verbatim_call_next_fleet_event(const verbatim_call *call,
+                                       int64_t timeout_ms,
+                                       verbatim_fleet_event *event);
 
 // Frees any handle, and with it whatever was borrowed from it. Null is ignored. Never blocks: a
 // running call is cancelled, and a client's calls go on. Thread-safe.

@@ -71,6 +71,11 @@ impl verbatim_call {
         Ok(command)
     }
 
+    pub fn fleet(&self) -> Outcome<&Fleet> {
+        let Kind::Many(fleet) = self.kind.get()? else { return Err(wrong_kind()) };
+        Ok(fleet)
+    }
+
     pub fn wait<T>(
         &self,
         purpose: u32,
@@ -210,7 +215,7 @@ pub extern "C" fn verbatim_call_next_record(
 ) -> i32 {
     guard(|| {
         let (index_out, record_out, call) = (required(index)?, required(record)?, get(call)?);
-        let Kind::Many(fleet) = call.kind.get()? else { return Err(wrong_kind()) };
+        let fleet = call.fleet()?;
         let next = call.wait(VERBATIM_FOR_OUTPUT, timeout_ms, |cx| fleet.poll_next(cx))?;
         let (index, record) = next.ok_or(Stop::quiet(VERBATIM_END))?;
         index_out.write(index);
@@ -224,13 +229,7 @@ pub extern "C" fn verbatim_call_next_record(
 /// gets a record. Thread-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn verbatim_call_stop_many(call: *const verbatim_call) -> i32 {
-    guard(|| match get(call)?.kind.get()? {
-        Kind::Many(fleet) => {
-            fleet.stop();
-            Ok(())
-        }
-        _ => Err(wrong_kind()),
-    })
+    guard(|| get(call)?.fleet().map(Fleet::stop))
 }
 
 /// Gives a terminal's output up to the end of `text`, or any output if that is empty;

@@ -9,6 +9,7 @@ use verbatim_sync::runtime::Threads;
 use verbatim_sync::{Amounts, Budget, Options, Prompt, PromptKind};
 
 use crate::call::{Command, Kind, reason, verbatim_call, wait};
+use crate::fleet;
 use crate::handles::{ThisProcess, get, issue};
 use crate::memory::{put, required, string};
 use crate::record::verbatim_record;
@@ -178,23 +179,20 @@ unsafe fn start(
     if let Some(pipe) = settings.iter().find(|it| !live && it.name == "pipe_stdin") {
         return Err(pipe.unknown());
     }
-    let CallSettings { mut destinations, command, pty, parallel, events } =
+    if purpose == Use::Many {
+        return Ok(verbatim_call::new(Kind::Many(Fleet::start(engine, fleet::plan(&settings)?)?)));
+    }
+    let CallSettings { mut destinations, command, pty, events } =
         CallSettings::new(&settings, purpose)?;
-    Ok(verbatim_call::new(match purpose {
-        Use::Call => {
-            let call = match destinations.pop() {
-                Some(destination) => engine.start(destination, command, live && events),
-                None => engine.start_local(command, live && events),
-            }?;
-            Kind::Command(Command::new(call))
-        }
-        Use::Terminal => {
-            let destination = destinations
-                .pop()
-                .ok_or_else(|| Stop::invalid("a terminal needs a destination"))?;
+    Ok(verbatim_call::new(match (purpose, destinations.pop()) {
+        (Use::Terminal, None) => return Err(Stop::invalid("a terminal needs a destination")),
+        (Use::Terminal, Some(destination)) => {
             Kind::Terminal(engine.start_terminal(destination, command, pty)?)
         }
-        Use::Many => Kind::Many(Fleet::start(engine, destinations, command, parallel)?),
+        (_, Some(destination)) => {
+            Kind::Command(Command::new(engine.start(destination, command, live && events)?))
+        }
+        (_, None) => Kind::Command(Command::new(engine.start_local(command, live && events)?)),
     }))
 }
 
@@ -262,7 +260,10 @@ pub unsafe extern "C" fn verbatim_start_terminal(
 /// Starts a command on many hosts, whose records `verbatim_call_next_record` gives. The call is the
 /// caller's to free. Thread-safe.
 ///
-/// Settings: those of `verbatim_run`, with a `destination` for each host, and `parallel` (32).
+/// Settings: those of `verbatim_run`, with a `destination` for each host; `parallel` (32);
+/// `max_failures`; `record`, a file for each record as it comes; `retry`, an earlier such file to add
+/// to; and the flag `live`. For a different command on each host, give a `host` in place of each
+/// `destination`, with its own settings after it. Those before the first `host` are for all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn verbatim_start_many(
     client: *const verbatim_client,

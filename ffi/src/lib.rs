@@ -6,6 +6,7 @@ mod adapter;
 mod call;
 mod client;
 mod events;
+mod fleet;
 mod handles;
 mod logging;
 mod memory;

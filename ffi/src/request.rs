@@ -20,7 +20,6 @@ pub struct CallSettings {
     pub destinations: Vec<Destination>,
     pub command: Command,
     pub pty: Pty,
-    pub parallel: usize,
     pub events: bool,
 }
 
@@ -47,8 +46,7 @@ impl CallSettings {
         let destinations = named("destination")
             .map(|it| it.text().map(Destination::new))
             .collect::<Outcome<_>>()?;
-        let mut request =
-            Self { destinations, command, pty: Pty::default(), parallel: 32, events: true };
+        let mut request = Self { destinations, command, pty: Pty::default(), events: true };
         if purpose != Use::Many && request.destinations.len() > 1 {
             return Err(Stop::invalid("a call has one destination"));
         }
@@ -91,7 +89,7 @@ impl CallSettings {
                 ("skip_when_lagging", Use::Call) => {
                     _ = command.lag(if setting.flag()? { Lag::Skip } else { Lag::Wait })
                 }
-                ("parallel", Use::Many) => request.parallel = setting.number()?,
+                ("parallel" | "max_failures" | "live" | "record" | "retry", Use::Many) => {}
                 ("term", Use::Terminal) => pty.kind = setting.text()?.into(),
                 ("columns", Use::Terminal) => pty.dimensions.columns = setting.number()?,
                 ("rows", Use::Terminal) => pty.dimensions.rows = setting.number()?,

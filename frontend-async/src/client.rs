@@ -7,8 +7,8 @@ use verbatim_engine::{Engine, Fleet};
 use crate::session_stream::inner_session;
 use crate::tasks::Tasks;
 use crate::{
-    Call, Command, Destination, Error, Many, Options, Pty, Record, Resolved, SessionStream,
-    Terminal, TransportError,
+    Call, Command, Destination, Error, FleetPlan, Many, Options, Pty, Record, Resolved,
+    SessionStream, Terminal, TransportError,
 };
 
 /// Runs commands, and keeps connections open for the next ones. Clones share those connections.
@@ -76,13 +76,13 @@ impl Client {
         command: impl Into<Command>,
         parallel: usize,
     ) -> Result<Many, Error> {
-        Fleet::start(
-            self.0.clone(),
-            destinations.into_iter().map(Into::into),
-            command.into(),
-            parallel,
-        )
-        .map(Many)
+        self.run_fleet(FleetPlan::new(destinations, command).parallel(parallel))
+    }
+
+    /// As [`run_many`](Self::run_many), with all that a plan can ask for: a command for each host, a
+    /// limit on failures, live lines, and a file of records.
+    pub fn run_fleet(&self, plan: FleetPlan) -> Result<Many, Error> {
+        Fleet::start(self.0.clone(), plan).map(Many)
     }
 
     /// Starts a command, or a [login shell](Command::login_shell), in a remote terminal.

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 use smol::stream::Stream;
 use verbatim_engine::Fleet;
 
-use crate::{By, Record, Stdin};
+use crate::{By, FleetEvent, Record, Stdin};
 
 /// One record for each destination, with its position in the list, in the order in which they
 /// finish. Further calls start as records are taken. Dropping it cancels the rest.
@@ -17,6 +17,16 @@ impl Many {
     /// file. Write from another task than the one that takes the records.
     pub fn stdin(&self) -> Option<Stdin> {
         self.0.take_input().map(Stdin)
+    }
+
+    /// The next [live](crate::FleetPlan::live) line, or the next record.
+    pub async fn next_event(&self) -> Option<FleetEvent> {
+        std::future::poll_fn(|cx| self.0.poll_event(cx)).await
+    }
+
+    /// Why a record could not be saved, if one could not. No more hosts were started after that.
+    pub fn failure(&self) -> Option<String> {
+        self.0.failure()
     }
 
     /// Starts no more hosts, and leaves the running calls to finish, even if this is dropped or the

@@ -1,6 +1,8 @@
+use std::task::{Context, Poll, Waker};
+
 use verbatim_engine::Fleet;
 
-use crate::{By, Record, Stdin, Termination, wait};
+use crate::{By, FleetEvent, Record, Stdin, Termination, wait};
 
 /// One record for each destination, with its position in the list, in the order in which they
 /// finish. Further calls start as records are taken. Dropping it cancels the rest.
@@ -13,6 +15,24 @@ impl Many {
     /// file. Write from another thread than the one that takes the records.
     pub fn stdin(&self) -> Option<Stdin> {
         self.0.take_input().map(Stdin)
+    }
+
+    /// The next [live](crate::FleetPlan::live) line, or the next record.
+    pub fn next_event(&self) -> Option<FleetEvent> {
+        wait::until(|cx| self.0.poll_event(cx))
+    }
+
+    /// As [`next_event`](Self::next_event), if there is one already.
+    pub fn try_event(&self) -> Option<FleetEvent> {
+        match self.0.poll_event(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(event) => event,
+            Poll::Pending => None,
+        }
+    }
+
+    /// Why a record could not be saved, if one could not. No more hosts were started after that.
+    pub fn failure(&self) -> Option<String> {
+        self.0.failure()
     }
 
     /// Starts no more hosts, and leaves the running calls to finish, even if this is dropped or the

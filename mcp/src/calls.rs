@@ -103,6 +103,8 @@ pub struct HostStatus {
     /// Why it ended as it did, if no record says so.
     pub reason: Option<String>,
     pub running: Option<Arc<Running>>,
+    /// Whether it has been told to stop.
+    pub is_stopping: bool,
     /// How the command ended, if something that it left behind has held its output open since.
     pub held_open: Option<Termination>,
     /// Its record, without the output.
@@ -136,6 +138,7 @@ impl HostStatus {
             state: State::Received,
             reason: None,
             running: None,
+            is_stopping: false,
             held_open: None,
             facts: None,
             output: [None, None],

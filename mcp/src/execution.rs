@@ -35,7 +35,7 @@ pub enum Recipient {
 /// How a call has been told to stop, so far.
 #[derive(Clone, Default)]
 pub struct Stop {
-    by: Option<By>,
+    pub by: Option<By>,
     hurry: bool,
 }
 
@@ -63,6 +63,9 @@ impl Execution {
     pub async fn carry_out(mut self, plan: Plan, attempt: Attempt, mut reason: Option<String>) {
         let (decided, may_run) = (Instant::now(), attempt.decision.permits());
         let (mut log, mut record) = (None, None);
+        if may_run {
+            self.server.publish(&self.call, self.index, self.lifecycle.state());
+        }
         match self.server.journalling(move |journal| journal.attempt(attempt)).await {
             Ok(attempt) => log = Some(attempt),
             Err(error) => reason = Some(error.to_string()),
@@ -108,7 +111,6 @@ impl Execution {
             self.lifecycle.withdraw();
             return Ok(None);
         }
-        self.server.publish(&self.call, self.index, self.lifecycle.state());
         let Plan { host, card, mut command, recipient, .. } = plan;
         let deadline = decided + Duration::from_secs_f64(card.timeout_seconds.unwrap_or_default());
         self.configure(command.timeout(deadline.saturating_duration_since(Instant::now())), &card);

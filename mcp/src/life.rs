@@ -132,7 +132,11 @@ impl Life {
         while !executions.is_empty() {
             tokio::select! {
                 biased;
-                Some(order) = orders.recv() => stop.send_modify(|stop| stop.add(order)),
+                Some(order) = orders.recv() => {
+                    stop.send_modify(|stop| stop.add(order));
+                    let is_stopping = stop.borrow().by.is_some();
+                    call.status.send_modify(|it| it.hosts.iter_mut().for_each(|host| host.is_stopping = is_stopping));
+                }
                 _ = executions.join_next() => {}
             }
         }

@@ -64,7 +64,10 @@ struct Listed {
     call_id: String,
     state: String,
     success: Option<bool>,
+    /// Neither is known of a call that an earlier server left.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     hosts: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
     command: String,
 }
 
@@ -78,7 +81,12 @@ impl CallList {
                 success: status
                     .is_final()
                     .then(|| status.hosts.iter().all(|it| it.has_succeeded())),
-                hosts: status.hosts.iter().map(|host| clipped(&host.name, 64)).collect(),
+                hosts: status
+                    .hosts
+                    .iter()
+                    .map(|host| clipped(&host.name, 64))
+                    .filter(|it| !it.is_empty())
+                    .collect(),
                 command: clipped(&call.title, 100),
             }
         };
@@ -93,7 +101,10 @@ impl Display for CallList {
         }
         self.calls.iter().try_for_each(|Listed { call_id, state, success, hosts, command }| {
             let result = success.map_or("", |it| if it { ", success" } else { ", no success" });
-            writeln!(f, "{call_id} {state}{result} on {}: {command}", hosts.join(","))
+            match hosts.is_empty() {
+                true => writeln!(f, "{call_id} {state}{result}, left by an earlier server"),
+                false => writeln!(f, "{call_id} {state}{result} on {}: {command}", hosts.join(",")),
+            }
         })
     }
 }

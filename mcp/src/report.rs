@@ -10,7 +10,7 @@ use verbatim_async::view::{Budgets, Masker, View};
 use verbatim_async::{Escaped, StreamName, Termination};
 use verbatim_audit::State;
 
-use crate::calls::{Handle, HostStatus, Running, Status, Tracked};
+use crate::calls::{Handle, HostStatus, Status, Tracked};
 
 /// How much of the latest output of a running call is shown.
 pub const LATEST: usize = 4 << 10;
@@ -128,14 +128,11 @@ impl Report {
 /// The hosts whose results are certainly the same, by their places.
 fn group(hosts: &[HostStatus]) -> Vec<Vec<usize>> {
     let key = |host: &HostStatus| {
-        let record = host.facts.as_ref().map(|it| it.view().facts());
-        let streams = record
-            .map(|it| [&it.stdout, &it.stderr].map(|it| (&it.sha256, &it.end, it.bytes_retained)));
-        let (ending, kept) =
-            (record.map(|it| it.to_string()), host.output.each_ref().map(Option::is_some));
-        host.running
-            .is_none()
-            .then(|| format!("{:?}", (host.state, &host.reason, ending, streams, kept)))
+        // Hosts that are not reached share a key, but each has a message of its own.
+        let view = host.facts.as_ref().map(|it| it.view());
+        let result = view.map(|it| (it.result_key(), it.facts().to_string()));
+        let kept = host.output.each_ref().map(Option::is_some);
+        host.running.is_none().then(|| format!("{:?}", (host.state, &host.reason, result, kept)))
     };
     let mut groups: Vec<(Option<String>, Vec<usize>)> = Vec::new();
     for (index, host) in hosts.iter().enumerate() {
@@ -161,7 +158,7 @@ impl HostReport {
         let is_plain =
             sentences.len() == 1 && record.is_some_and(|it| it.success() && !it.may_be_running());
         if sentences.is_empty() {
-            sentences.push(explain(state, status.running.as_deref()));
+            sentences.push(explain(status));
         }
         let mut summary = clipped(&masker.text(&sentences.join("; ")), 1024);
         if state == State::Denied {
@@ -224,9 +221,12 @@ fn still_open(ending: &Termination) -> String {
     )
 }
 
-fn explain(state: State, running: Option<&Running>) -> String {
+fn explain(status: &HostStatus) -> String {
     let goes_on = "The call goes on: poll it, and do not send it again";
-    match (state, running) {
+    match (status.state, &status.running) {
+        (state, _) if status.is_stopping && !state.is_final() => {
+            "it is being stopped. Poll for how it ends".into()
+        }
         (State::Completed, _) => "the terminal took the input".into(),
         (State::Expired, _) => "no one answered in time, and nothing ran".into(),
         (State::CancelledBeforeDispatch, _) => {

@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::log::Log;
 
 const LEFT_OPEN: &str = "an earlier server was killed before this call had an outcome. It may have run, \
-                         and on a remote host it may be running still";
+                         and may be running still. `verbatim journal show` has its host and command";
 
 pub struct Server {
     pub config: Config,

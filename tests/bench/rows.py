@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -169,18 +169,6 @@ def on_the_command_line() -> Iterator[Row]:
         'seq -f "host%.0f $(cat id.pub)" 100000 > many; ssh-keygen -qH -f many 2>&1;'
         "cat known_hosts >> many",
     )
-    xargs = f"xargs -a fleet -P32 -I% {SSH} -p {port(NEAR)}"
-    default_kex = "-o KexAlgorithms=+curve25519-sha256"
-    yield Row(
-        "echo on 200 hosts, 32 at a time",
-        {"CLI": timed(f"{VERBATIM} fleet -F config -p {port(NEAR)} --hosts fleet echo hi 2>&1")},
-        {"xargs ssh": timed(f"{xargs} % echo hi")}
-        | {"xargs ssh, its default key exchange": timed(f"{xargs} {default_kex} % echo hi")}
-        | doing(Job("fleet", "echo hi", output=200), ["parallel-ssh"]),
-        "1×; 0.5× xargs",
-        rounds=3,
-        prepare="seq -f host%.0f 200 > fleet",
-    )
     for name, path, repeats in [("a record of 1 KiB", "small", 20), ("32 MiB inline", "inline", 1)]:
         ours = timed(f"{VERBATIM} show --format stdout {path}.json", repeats)
         jq = timed(f"jq -r .stdout.data {path}.json | base64 -d", repeats)
@@ -191,13 +179,13 @@ def on_the_command_line() -> Iterator[Row]:
     yield Row("load and search a 1 GiB spool", search, peers, "1.5×", prepare=RECORDS)
 
 
-def page_load() -> dict[str, float]:
+def page_load(name: str, selector: str) -> Sample:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()
-        page.goto((LAB / "lines.html").as_uri())
-        page.wait_for_selector(".row")
+        page.goto((LAB / name).as_uri())
+        page.wait_for_selector(selector)
         return {"wall": page.evaluate("performance.now()") / 1000}
 
 
@@ -229,8 +217,52 @@ def in_the_libraries() -> Iterator[Row]:
     yield Row("export 1 GiB as JSON", view("export"), {}, "1.07 s", prepare=RECORDS)
     small = {"of 64 KiB": view("excerpt", 64 * KIB)["blocking"]}
     yield Row("an excerpt of 1 GiB", view("excerpt"), small, "1×", prepare=RECORDS)
-    page = {"write": timed(f"{VERBATIM} show --format html lines.json"), "open": page_load}
+    page = {
+        "write": timed(f"{VERBATIM} show --format html lines.json"),
+        "open": lambda: page_load("lines.html", ".row"),
+    }
     yield Row("the audit page for 100,000 lines", page, {}, "1 s", rounds=3, prepare=RECORDS)
+
+
+def peak_memory(line: str) -> Contender:
+    """Its time and peak memory, whatever its exit code."""
+    measure = f"""/usr/bin/time -qo peak -f '{{"wall": %e, "bytes": %M}}' {line}"""
+    script = f"{measure} </dev/null >/dev/null; jq '.bytes *= 1024' peak"
+    return reporting("", Job(""), "bash", "-c", script)
+
+
+def on_many_hosts() -> Iterator[Row]:
+    options, hosts = f"-F config -p {port(NEAR)}", "'host[1-200]'"
+    fleet, xargs = f"{VERBATIM} fleet {options}", f"xargs -a fleet -P32 -I% ssh {options}"
+    peers = {
+        "clush": timed(f"clush -S -b -f 32 -o '{options}' -w {hosts} echo hi"),
+        "pdsh": timed(f"PDSH_SSH_ARGS='{options} %h' pdsh -S -R ssh -f 32 -w {hosts} echo hi"),
+    }
+    others = {"xargs ssh": timed(f"{xargs} % echo hi")}
+    others |= doing(Job("fleet", "echo hi", output=200), ["parallel-ssh"])
+    cold, name = {"CLI": timed(f"{fleet} -H {hosts} echo hi 2>&1")}, "echo on 200 hosts"
+    yield Row(f"{name}, 32 at a time", cold, peers, "0.7×", rounds=3)
+    listed = "seq -f host%.0f 200 > fleet"
+    yield Row(f"{name}, beside others", cold, others, "1×; 0.5× xargs", rounds=3, prepare=listed)
+    again = f"{fleet} -n --reuse=20s -H {hosts} echo hi 2>&1"
+    yield Row(
+        f"{name}, again with --reuse",
+        {"CLI": timed(again)},
+        peers,
+        "0.35×",
+        rounds=3,
+        prepare=again,
+    )
+
+    # Nothing listens on port 1.
+    many = "-H 'host[1-9000],host[9001-10000]:1' --record many.jsonl uname -a"
+    measures = ["wall", "bytes"]
+    ours = {"CLI": peak_memory(f"{fleet} {many}")}
+    yield Row("10,000 hosts, a tenth of them dead", ours, {}, "128 MiB", measures, rounds=1)
+    write = f"{VERBATIM} show --format html many.jsonl > many.html"
+    page = {"write": timed(write), "open": lambda: page_load("many.html", ".group")}
+    prepare = f"test -e many.jsonl || ! {fleet} -n {many}"
+    yield Row("the page of 10,000 hosts", page, {}, "2 s; 1 s", rounds=3, prepare=prepare)
 
 
 def for_an_agent() -> Iterator[Row]:
@@ -248,14 +280,16 @@ def for_an_agent() -> Iterator[Row]:
     direct = doing(Job("run", "sh -c true|true", 500, host="local"), ["blocking"])
     yield Row("the same, allowed by the preset", ruled, direct, "1 ms more")
 
-    def reading(name: str, calls_a_run: int, line: str) -> Contender:
+    def reading(
+        name: str, calls_a_run: int, line: str, measure: Callable[[str], Contender] = timed
+    ) -> Contender:
         job = Job("journal", name, 100_000, calls_a_run)
         write = doing(job, ["blocking"])["blocking"]
 
         def read() -> Sample:
             if not (LAB / name).exists():
                 write()
-            return timed(f"{VERBATIM} journal {line}")()
+            return measure(f"{VERBATIM} journal {line}")()
 
         return read
 
@@ -267,12 +301,17 @@ def for_an_agent() -> Iterator[Row]:
         "a process a call": reading("brief", 1, "list brief --key brief.key"),
     }
     yield Row("list a journal of 100,000 entries", ours, {}, "2 s")
+    ours = {"CLI": reading("long", 1000, "view long --key long.key --out pages", peak_memory)}
+    yield Row(
+        "view a journal of 100,000 entries", ours, {}, "5 s; 128 MiB", ["wall", "bytes"], rounds=3
+    )
 
 
 TABLES = {
     "On an open connection": (INTERFACES, on_an_open_connection),
     "Over the OpenSSH link": (INTERFACES, over_the_openssh_link),
     "On the command line": (["CLI"], on_the_command_line),
+    "On many hosts": ([], on_many_hosts),
     "In the libraries": ([], in_the_libraries),
     "For an agent": ([], for_an_agent),
 }

@@ -135,9 +135,9 @@ async def test_servers_and_the_command_line_share_a_journal(rig):
     pages, id_ = rig.home / "pages", reports[0]["call_id"]
     rig.cli("journal", "view", "--key", key, "--out", pages)
     assert all(run.split()[0] in (pages / "index.html").read_text() for run in runs)
-    listed = "".join(page.read_text() for page in pages.glob("r_*"))
-    assert f'href="{id_}.html"' in listed and "<b>hush" not in listed
-    assert (pages / f"{id_}.html").exists()
+    written = "".join(page.read_text() for page in pages.iterdir())
+    assert id_ in written and "hush" in written
+    assert "<b>hush" not in (pages / "index.html").read_text()
 
     [segment] = folder.glob("*.jsonl")
     assert b"hush" not in segment.read_bytes()

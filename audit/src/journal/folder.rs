@@ -96,6 +96,7 @@ impl Folder {
         dir: &Path,
         store: impl FnOnce(&Self, &PrivateKey) -> Result<PathBuf, Error>,
     ) -> Result<Self, Error> {
+        let is_new = !dir.exists();
         DirBuilder::new().recursive(true).mode(0o700).create(dir).at(dir)?;
         let (dir, lock) = (dir.canonicalize().at(dir)?, File::open(dir).at(dir)?);
         lock.lock().at(&dir)?;
@@ -118,7 +119,10 @@ impl Folder {
             .create(folder.private_dir())
             .at(&folder.private_dir())?;
         folder.check_never_used()?;
-        store(&folder, &reading_key)?;
+        store(&folder, &reading_key).inspect_err(|_| {
+            let made = [Some(folder.private_dir()), is_new.then(|| folder.dir.clone())];
+            made.into_iter().flatten().for_each(|empty| _ = fs::remove_dir(empty));
+        })?;
         replace(&folder.private("signing-key"), format!("{}\n", hex::encode(seed)).as_bytes())?;
         for head in folder.heads() {
             replace(&head, &Mark::Head.sign(Position::default(), &signer))?;

@@ -55,7 +55,7 @@ impl Call {
 }
 
 /// A call that was permitted and has no outcome may have run, and may be running still.
-pub(super) fn state_without_an_outcome(decision: Option<Decision>) -> State {
+pub(crate) fn state_without_an_outcome(decision: Option<Decision>) -> State {
     match decision {
         Some(Decision::Denied) => State::Denied,
         Some(decision) if !decision.permits() => State::FailedBeforeDispatch,

@@ -176,9 +176,10 @@ impl Folder {
     fn new_key_file(&self, file: &Path) -> Result<PathBuf, Error> {
         let path = std::path::absolute(file).at(file)?;
         let dir = path.parent().and_then(|it| it.canonicalize().ok());
-        if path.symlink_metadata().is_ok() || dir.is_none_or(|it| it.starts_with(&self.dir)) {
-            let cure =
-                "the reading key needs a new file, in an existing directory outside the journal";
+        let is_the_writers =
+            |it: PathBuf| it.starts_with(&self.dir) || it.starts_with(self.private_dir());
+        if path.symlink_metadata().is_ok() || dir.is_none_or(is_the_writers) {
+            let cure = "the reading key needs a new file, in an existing directory outside the journal and DIR.private";
             return Err(Error::Unusable(format!("{}: {cure}", path.display())));
         }
         Ok(path)

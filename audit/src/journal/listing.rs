@@ -139,6 +139,16 @@ fn names_in(target: &str) -> impl DoubleEndedIterator<Item = &str> {
     own.split(' ').next().into_iter().chain(alias)
 }
 
+/// The host as it was asked for, which journals of format 1 have only on the card.
+pub(crate) fn host_of(attempt: &Attempt) -> String {
+    attempt
+        .host
+        .as_deref()
+        .or(names_in(&attempt.card.target).next_back())
+        .unwrap_or_default()
+        .into()
+}
+
 impl Summary {
     fn begin(entry: &Entry) -> Self {
         Self {
@@ -162,8 +172,8 @@ impl Summary {
     fn add(&mut self, fact: Fact, ending: Option<(Termination, bool)>) {
         match fact {
             Fact::Attempt(attempt) => {
-                let Attempt { card, decision, by, host, group } = *attempt;
-                self.host = host.or_else(|| names_in(&card.target).next_back().map(String::from));
+                self.host = Some(host_of(&attempt));
+                let Attempt { card, decision, by, group, .. } = *attempt;
                 (self.target, self.command) = (Some(card.target), Some(card.command));
                 (self.decision, self.by, self.group) = (Some(decision), by, group);
                 if !decision.permits() {

@@ -16,7 +16,7 @@ impl Folder {
     /// Gives each entry from the Unix time `since` on to `map`, on any thread, and the results to
     /// `visit` in order, with whether they lie past a break. Returns why that was not the whole of a
     /// journal that verifies.
-    pub(super) fn scan<T: Send>(
+    pub(crate) fn scan<T: Send>(
         &self,
         key: &ReadingKey,
         since: u64,

@@ -1,6 +1,5 @@
 //! What a terminal would have made of a stream.
 
-use maud::{Markup, html};
 use verbatim_core::{Dimensions, Escaped, Stream};
 use vt100::{Cell, Color, Parser};
 
@@ -15,11 +14,19 @@ const TALL: Dimensions = Dimensions { columns: 160, rows: 500 };
 const PALETTE: [&str; 8] =
     ["#808080", "#ff7b72", "#56d364", "#e3b341", "#79c0ff", "#d2a8ff", "#56d4dd", "#e6edf3"];
 
-pub(super) fn render(stream: &Stream, terminal: Option<Dimensions>) -> Markup {
-    let Dimensions { columns, rows } = terminal.unwrap_or(TALL);
-    let (columns, rows) = (columns.clamp(2, 1000), rows.clamp(2, 1000));
+/// Text, and its CSS.
+pub(super) type Run = (String, String);
+
+/// `None` if a terminal would show the stream as the plain text that it is.
+pub(super) fn render(stream: &Stream, terminal: Option<Dimensions>) -> Option<Vec<Run>> {
     let bytes = stream.segments().last().map_or(&[][..], |(_, bytes)| bytes);
     let bytes = &bytes[bytes.len().saturating_sub(PLAYED)..];
+    memchr::memchr3(0x1b, b'\r', 0x08, bytes)?;
+    // A short stream gets a short screen, which is much quicker to make.
+    let lines = memchr::memchr_iter(b'\n', bytes).count() + bytes.len() / usize::from(TALL.columns);
+    let rows = (lines + 50).min(TALL.rows.into()) as u16;
+    let Dimensions { columns, rows } = terminal.unwrap_or(Dimensions { rows, ..TALL });
+    let (columns, rows) = (columns.clamp(2, 1000), rows.clamp(2, 1000));
     let mut parser = Parser::new(rows, columns, 0);
     for (index, line) in
         tame(bytes, Dimensions { columns, rows }).split(|&byte| byte == b'\n').enumerate()
@@ -41,16 +48,20 @@ pub(super) fn render(stream: &Stream, terminal: Option<Dimensions>) -> Markup {
         .iter()
         .rposition(|row| !row.is_empty())
         .map_or(0, |last| last + 1);
-    html! { @for row in 0..used as u16 {
-        @let cells: Vec<&Cell> = (0..columns).filter_map(|column| screen.cell(row, column)).filter(|it| !it.is_wide_continuation()).collect();
-        @let length = cells.iter().rposition(|cell| cell.has_contents()).map_or(0, |last| last + 1);
-        @for run in cells[..length].chunk_by(|left, right| style(left) == style(right)) {
-            span style=(style(run[0])) { @for cell in run {
-                @if cell.has_contents() { (Escaped(cell.contents().as_bytes())) } @else { " " }
-            } }
+    let mut runs = Vec::new();
+    for row in 0..used as u16 {
+        let cells = (0..columns).filter_map(|column| screen.cell(row, column));
+        let cells = Vec::from_iter(cells.filter(|it| !it.is_wide_continuation()));
+        let length = cells.iter().rposition(|cell| cell.has_contents()).map_or(0, |last| last + 1);
+        for run in cells[..length].chunk_by(|left, right| style(left) == style(right)) {
+            let text = String::from_iter(
+                run.iter().map(|it| if it.has_contents() { it.contents() } else { " " }),
+            );
+            runs.push((Escaped(text.as_bytes()).to_string(), style(run[0])));
         }
-        "\n"
-    } }
+        runs.push(("\n".into(), String::new()));
+    }
+    Some(runs)
 }
 
 fn style(cell: &Cell) -> String {

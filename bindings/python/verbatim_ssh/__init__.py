@@ -10,9 +10,10 @@ found before anything is sent, or for asking a record for what it does not show.
 
 from ._aio import AsyncCall, AsyncClient, AsyncMany, AsyncTerminal
 from ._call import Live, Missed, Output, Started
-from ._client import CallOptions, ClientOptions, Prompt, TerminalOptions, set_budget
+from ._client import CallOptions, ClientOptions, FleetOptions, Prompt, TerminalOptions, set_budget
 from ._errors import CheckError, Error, IncompleteStream, ParseError, RecordError
 from ._facts import Event, Intervention, Stdin, Target, Termination, TransportError
+from ._fleet import HostLine, hosts
 from ._parse import Framer, ParseOptions
 from ._record import Hit, Record, TerminalRecord
 from ._recorder import Actions, Recorder
@@ -32,8 +33,10 @@ __all__ = [
     "ClientOptions",
     "Error",
     "Event",
+    "FleetOptions",
     "Framer",
     "Hit",
+    "HostLine",
     "IncompleteStream",
     "Intervention",
     "Line",
@@ -57,5 +60,6 @@ __all__ = [
     "TerminalRecord",
     "Termination",
     "TransportError",
+    "hosts",
     "set_budget",
 ]

@@ -20,7 +20,17 @@ PENDING: int = lib.VERBATIM_PENDING
 END: int = lib.VERBATIM_END
 STREAMS = ("stdout", "stderr")
 
-_REPEATABLE = {"arg", "destination", "env", "identity", "option", "pattern", "status"}
+_REPEATABLE = {
+    "arg",
+    "destination",
+    "env",
+    "exclude",
+    "hosts",
+    "identity",
+    "option",
+    "pattern",
+    "status",
+}
 
 _EXCEPTIONS: dict[int, type[Exception]] = {
     lib.VERBATIM_ERROR_HANDLE: ValueError,
@@ -100,9 +110,10 @@ class Settings:
 
     __slots__ = ("_alive", "array", "count")
 
-    def __init__(self, values: Mapping[str, object]) -> None:
+    def __init__(self, *parts: Mapping[str, object]) -> None:
         self._alive = [
             (ffi.from_buffer(name.encode()), ffi.from_buffer(encoded), len(encoded))
+            for values in parts
             for name, value in values.items()
             if value is not None
             for encoded in _encode(name, value)

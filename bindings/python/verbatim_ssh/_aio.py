@@ -1,12 +1,22 @@
 """The asyncio client. It waits on descriptors, so a call needs no thread."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
-from ._client import BaseClient, CallOptions, Command, TerminalOptions, close, host
+from ._client import (
+    BaseClient,
+    CallOptions,
+    Command,
+    Destinations,
+    FleetOptions,
+    TerminalOptions,
+    close,
+    host,
+)
+from ._fleet import HostLine
 from ._record import Record, TerminalRecord
 
 T = TypeVar("T")
@@ -132,8 +142,12 @@ class AsyncMany:
         return _Loop(self)
 
     async def __anext__(self) -> tuple[int, Record]:
+        step = self._steps.next_of_many(Record)
         try:
-            finished = await _wait(self._steps, self._steps.next_record(Record))
+            while isinstance(finished := await _wait(self._steps, step), HostLine):
+                self._steps.pass_on(finished)
+                # A flood is always ready, and must not keep the loop to itself.
+                await asyncio.sleep(0)
         except BaseException:
             self.cancel()
             raise
@@ -191,25 +205,21 @@ class AsyncClient(BaseClient):
 
     async def run_many(
         self,
-        destinations: Iterable[str],
-        command: Command,
-        *,
-        parallel: int = 32,
-        **options: Unpack[CallOptions],
+        destinations: Destinations,
+        command: Command | None = None,
+        **options: Unpack[FleetOptions],
     ) -> list[Record]:
-        many = self.iter_many(destinations, command, parallel=parallel, **options)
+        many = self.iter_many(destinations, command, **options)
         finished = {index: record async for index, record in many}
         return [finished[index] for index in range(len(finished))]
 
     def iter_many(
         self,
-        destinations: Iterable[str],
-        command: Command,
-        *,
-        parallel: int = 32,
-        **options: Unpack[CallOptions],
+        destinations: Destinations,
+        command: Command | None = None,
+        **options: Unpack[FleetOptions],
     ) -> AsyncMany:
-        return AsyncMany(self._start_many(destinations, command, parallel, options))
+        return AsyncMany(self._start_many(destinations, command, options))
 
     def terminal(
         self, destination: str, command: Command | None = None, **options: Unpack[TerminalOptions]

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from . import _abi
 from ._abi import END, Buffer, ffi, lib
+from ._fleet import HostLine, OnLine
 
 T = TypeVar("T")
 
@@ -51,6 +52,8 @@ class Steps:
     def __init__(self, handle: Any, client: object) -> None:
         self.handle = handle
         self._client = client  # Its prompt must last as long as the call.
+        self.names: list[str] = []
+        self.on_line: OnLine | None = None
 
     def cancel(self, by: bytes = b"caller") -> None:
         _abi.check(lib.verbatim_call_cancel(self.handle, by))
@@ -86,12 +89,23 @@ class Steps:
             result,
         )
 
-    def next_record(self, kind: Callable[[Any], T]) -> Step[tuple[int, T] | None]:
-        index, out = ffi.new("size_t *"), ffi.new("verbatim_record **")
+    def next_of_many(self, kind: Callable[[Any], T]) -> Step[tuple[int, T] | HostLine | None]:
+        event = ffi.new("verbatim_fleet_event *")
+
+        def result() -> tuple[int, T] | HostLine:
+            index, data = event.index, _abi.take(event.line)
+            if event.record:
+                return index, kind(_abi.owned(event.record))
+            stream = _abi.STREAMS[event.stream]
+            return HostLine(index, self.names[index], stream, data, event.finished)
+
         return self._output(
-            lambda timeout: lib.verbatim_call_next_record(self.handle, timeout, index, out),
-            lambda: (index[0], kind(_abi.owned(out[0]))),
+            lambda timeout: lib.verbatim_call_next_fleet_event(self.handle, timeout, event), result
         )
+
+    def pass_on(self, line: HostLine) -> None:
+        if self.on_line:
+            self.on_line(line)
 
     def next_event(self, reader: Any) -> Step[Live | None]:
         event = ffi.new("verbatim_live *")

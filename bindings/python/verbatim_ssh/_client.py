@@ -12,6 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from . import _abi, _log
 from ._abi import PENDING, Buffer, Word, ffi, lib
 from ._call import Steps
+from ._fleet import OnLine
 
 Command = str | bytes | Sequence[Word]
 """A line for the remote shell, or words, each of which is passed on literally."""
@@ -67,6 +68,23 @@ class CallOptions(TypedDict, total=False):
     option: str | Iterable[str]
 
 
+class FleetOptions(CallOptions, total=False):
+    parallel: int
+    """How many hosts to work on at once (32)."""
+    max_failures: int | None
+    """Start no more hosts once so many have failed. The others' records say that nothing was sent."""
+    on_line: OnLine | None
+    """Called with each line of output as it comes, by whoever is waiting for a record."""
+    record: Word | None
+    """A file for each host's record as it finishes, one a line."""
+    retry: Word | None
+    """An earlier such file to add to. It must show every destination to be safe to retry."""
+
+
+Destinations = Iterable[str] | Mapping[str, Command]
+"""Hosts for one command, or a command for each host."""
+
+
 class TerminalOptions(CallOptions, total=False):
     term: str
     columns: int
@@ -79,9 +97,17 @@ def set_budget(*, memory: int, spool: int) -> None:
     lib.verbatim_set_budget(memory, spool)
 
 
-def request(command: Command | None, options: CallOptions, **more: object) -> _abi.Settings:
-    values: dict[str, object] = {**more, **options}
-    values["command" if isinstance(command, str | bytes) else "arg"] = command
+def _words(command: Command | None) -> dict[str, object]:
+    return {"command" if isinstance(command, str | bytes) else "arg": command}
+
+
+def request(
+    command: Command | None,
+    options: CallOptions,
+    each: Iterable[Mapping[str, object]] = (),
+    **more: object,
+) -> _abi.Settings:
+    values: dict[str, object] = {**more, **options, **_words(command)}
     if "pipe_stdin" in options:
         raise ValueError("pipe_stdin is only for start and start_local")
     if not isinstance(data := options.get("input"), str | Buffer | None):
@@ -93,7 +119,7 @@ def request(command: Command | None, options: CallOptions, **more: object) -> _a
         if any("=" in name for name in env):
             raise ValueError("a variable's name cannot contain =")
         values["env"] = [os.fsencode(name) + b"=" + os.fsencode(it) for name, it in env.items()]
-    return _abi.Settings(values)
+    return _abi.Settings(values, *each)
 
 
 def host(destination: str) -> str:
@@ -160,19 +186,30 @@ class BaseClient:
         command: Command | None,
         options: CallOptions,
         start: Any = lib.verbatim_start,
+        each: Iterable[Mapping[str, object]] = (),
         **more: object,
     ) -> Steps:
-        given = request(command, options, **more)
+        given = request(command, options, each, **more)
         _log.follow_level()
         return Steps(_abi.create("call", start, self._handle, given.array, given.count), self)
 
     def _start_many(
-        self, destinations: Iterable[str], command: Command, parallel: int, options: CallOptions
+        self, destinations: Destinations, command: Command | None, options: FleetOptions
     ) -> Steps:
         if isinstance(destinations, str):
-            raise TypeError("destinations must be several strings, not one")
-        hosts, start = list(map(host, destinations)), lib.verbatim_start_many
-        return self._start(command, options, start, destination=hosts, parallel=parallel)
+            raise TypeError("destinations must be several strings, not one; see hosts()")
+        names, start = list(map(host, destinations)), lib.verbatim_start_many
+        on_line = options.pop("on_line", None)
+        live = on_line is not None
+        if command is not None:
+            steps = self._start(command, options, start, destination=names, live=live)
+        elif isinstance(destinations, Mapping):
+            each = [{"host": name, **_words(own)} for name, own in destinations.items()]
+            steps = self._start(None if each else "true", options, start, each, live=live)
+        else:
+            raise TypeError("give a command, or a mapping from each destination to its command")
+        steps.names, steps.on_line = names, on_line
+        return steps
 
     def _cancel(self, by: bytes) -> None:
         _abi.check(lib.verbatim_client_cancel(self._handle, by))

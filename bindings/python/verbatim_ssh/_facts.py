@@ -57,6 +57,8 @@ class Target:
     jumps: tuple[Target, ...] = ()
     link: str | None = None
     """libssh2 or openssh."""
+    destination: str | None = None
+    """As a fleet's list had it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,22 @@
 
 import select
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
 from ._abi import PENDING, Buffer, Word, lib
 from ._call import Live, Step, Steps
-from ._client import BaseClient, CallOptions, Command, TerminalOptions, close, host
+from ._client import (
+    BaseClient,
+    CallOptions,
+    Command,
+    Destinations,
+    FleetOptions,
+    TerminalOptions,
+    close,
+    host,
+)
+from ._fleet import HostLine
 from ._record import Record, TerminalRecord
 
 T = TypeVar("T")
@@ -143,9 +153,12 @@ class Many:
             self.close()
 
     def __next__(self) -> tuple[int, Record]:
-        if finished := _block(self._steps, self._steps.next_record(Record)):
-            return finished
-        raise StopIteration
+        step = self._steps.next_of_many(Record)
+        while isinstance(event := _block(self._steps, step), HostLine):
+            self._steps.pass_on(event)
+        if event is None:
+            raise StopIteration
+        return event
 
     def close(self) -> None:
         """Starts no more hosts, as leaving a loop does. Returns at once."""
@@ -185,14 +198,12 @@ class Client(BaseClient):
 
     def run_many(
         self,
-        destinations: Iterable[str],
-        command: Command,
-        *,
-        parallel: int = 32,
-        **options: Unpack[CallOptions],
+        destinations: Destinations,
+        command: Command | None = None,
+        **options: Unpack[FleetOptions],
     ) -> list[Record]:
         """A record for each destination, in the order given."""
-        many = self.iter_many(destinations, command, parallel=parallel, **options)
+        many = self.iter_many(destinations, command, **options)
         try:
             finished = dict(iter(many))
         finally:
@@ -201,14 +212,12 @@ class Client(BaseClient):
 
     def iter_many(
         self,
-        destinations: Iterable[str],
-        command: Command,
-        *,
-        parallel: int = 32,
-        **options: Unpack[CallOptions],
+        destinations: Destinations,
+        command: Command | None = None,
+        **options: Unpack[FleetOptions],
     ) -> Many:
         """Starts the command on the first hosts, and on more as their records are taken."""
-        return Many(self._start_many(destinations, command, parallel, options))
+        return Many(self._start_many(destinations, command, options))
 
     def terminal(
         self,

@@ -1,45 +1,52 @@
-//! Reading a list of hosts.
+//! The flags that say which hosts.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::bail;
-use verbatim_sync::Destination;
+use anyhow::{bail, ensure};
+use clap::Args;
+use verbatim_sync::hosts::HostList;
 
-use crate::connection::SshArgs;
 use crate::{exit, lines};
 
-/// Each host's name and destination. Names every bad line before anything runs.
-pub fn read(path: &Path, ssh: &SshArgs) -> anyhow::Result<Vec<(String, Destination)>> {
-    let (mut hosts, mut seen, mut faults) = (Vec::new(), HashMap::new(), 0);
-    for (number, line) in lines::read(path)? {
-        let words =
-            Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#')));
-        let name = words.join(" ");
-        let destination = ssh.destination(&name);
-        let fault = match (destination.validate(), seen.insert(name.to_lowercase(), number)) {
-            _ if name.is_empty() => continue,
-            (Err(error), _) => error.to_string(),
-            // As a destination, `web1 ann@web2` would be the user `web1 ann` on web2.
-            _ if words.len() > 1 || name.contains(',') => {
-                format!("{name:?} is not one destination; give each a line of its own")
-            }
-            (_, Some(earlier)) => {
-                format!("{name} is also on line {earlier}, so the command would run there twice")
-            }
-            _ => {
-                hosts.push((name, destination));
-                continue;
-            }
-        };
-        exit::say(format_args!("{}:{number}: {fault}", path.display()));
-        faults += 1;
+#[derive(Args)]
+pub struct HostArgs {
+    /// Hosts, with commas and ranges: 'web[01-12],ann@db1:2222'; may be repeated
+    #[arg(short = 'H', long = "host", value_name = "HOSTS", required_unless_present_any = ["files", "retry"])]
+    inline: Vec<String>,
+
+    /// A file with a host or a range on each line, or - for stdin, which then is not the command's
+    #[arg(long = "hosts", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Leave out these hosts, written as for -H
+    #[arg(long, value_name = "HOSTS")]
+    exclude: Vec<String>,
+}
+
+impl HostArgs {
+    pub fn take_stdin(&self) -> bool {
+        self.files
+            .iter()
+            .any(|file| matches!(file.to_str(), Some("-" | "/dev/stdin" | "/dev/fd/0")))
     }
-    if faults > 0 {
-        bail!("nothing was run, because the host list has bad lines");
+
+    /// The hosts that are named, or else the `default` ones. Names every bad line before anything runs.
+    pub fn read(&self, default: impl Iterator<Item = String>) -> anyhow::Result<Vec<String>> {
+        let is_default = self.inline.is_empty() && self.files.is_empty();
+        let all = if is_default { default.collect() } else { HostList::default() };
+        let mut all = self.inline.iter().try_fold(all, |all, hosts| all.add(hosts))?;
+        for path in &self.files {
+            all = match all.add_file(&path.display().to_string(), &lines::text(path)?) {
+                Ok(all) => all,
+                Err(faults) => {
+                    faults.to_string().lines().for_each(exit::say);
+                    bail!("nothing was run, because the host list cannot be used");
+                }
+            };
+        }
+        let names =
+            self.exclude.iter().try_fold(all, |all, hosts| all.exclude(hosts))?.into_names();
+        ensure!(!names.is_empty(), "the list names no hosts, or only excluded ones");
+        Ok(names)
     }
-    if hosts.is_empty() {
-        bail!("{} names no hosts", path.display());
-    }
-    Ok(hosts)
 }

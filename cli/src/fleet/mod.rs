@@ -1,36 +1,60 @@
 //! `verbatim fleet`.
 
 mod hosts;
+mod journal;
+mod report;
+mod retry;
 mod summary;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::{io, thread};
 
-use clap::Args;
+use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
-use verbatim_sync::{By, Client};
+use verbatim_sync::{By, Client, Command, FleetPlan};
 
 use crate::args::{CallArgs, RemoteCommand};
 use crate::connection::SshArgs;
 use crate::interrupt::Interrupts;
-use crate::outlet::Outlet;
-use crate::{exit, input, modes, stdio};
-use summary::Summary;
+use crate::journalling::JournalArgs;
+use crate::paths::path_to_create;
+use crate::{exit, input};
+use hosts::HostArgs;
+use journal::Journal;
+use report::{Form, Report};
+use retry::Retry;
 
 #[derive(Args)]
+#[command(mut_arg("words", |words| words.required(false).required_unless_present("retry")))]
 pub struct FleetArgs {
-    /// A file with a destination on each line, or - for stdin, which then is not the command's; a word that starts with # begins a comment
-    #[arg(long, value_name = "FILE")]
-    hosts: PathBuf,
+    #[command(flatten)]
+    hosts: HostArgs,
 
     /// How many hosts to work on at once
-    #[arg(long, value_name = "COUNT", default_value = "32", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "COUNT", default_value = "32", value_parser = value_parser!(u16).range(1..=1024))]
     parallel: u16,
+
+    /// Start no more hosts once this many have failed; the running ones finish
+    #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
+    max_failures: Option<u32>,
+
+    /// Print lines as they come, each behind its host and stream
+    #[arg(long, conflicts_with = "json")]
+    live: bool,
 
     /// Print each host's record as it finishes, one a line, instead of a summary
     #[arg(long)]
     json: bool,
+
+    /// Save each host's record in FILE as it finishes, one a line
+    #[arg(long, value_name = "FILE", value_parser = path_to_create())]
+    record: Option<PathBuf>,
+
+    /// Run again where FILE's records show that the command never started, and add the new records to it
+    #[arg(long, value_name = "FILE")]
+    retry: Option<PathBuf>,
+
+    #[command(flatten)]
+    journal: JournalArgs,
 
     #[command(flatten)]
     command: RemoteCommand,
@@ -43,64 +67,93 @@ pub struct FleetArgs {
 }
 
 pub fn run(mut args: FleetArgs) -> anyhow::Result<u8> {
-    args.call.no_stdin |=
-        ["-", "/dev/stdin", "/dev/fd/0"].iter().any(|&it| args.hosts.as_os_str() == it);
-    let (names, destinations): (Vec<_>, Vec<_>) =
-        hosts::read(&args.hosts, &args.ssh)?.into_iter().unzip();
-    let names = Arc::new(names);
-    let mut command = args.command.command();
-    args.call.apply(&mut command, true)?;
-    // The summary tells results apart by their digests, whatever was cut.
-    if !args.json {
-        command.digest(true);
+    args.call.no_stdin |= args.hosts.take_stdin();
+    let retry = args.retry.as_ref().map(|path| Retry::of(path, &args.hosts, !args.call.no_stdin));
+    let retry = retry.transpose()?;
+    let at_least = u8::from(retry.as_ref().is_some_and(|it| it.leaves_failures));
+    let (names, plan) = match retry {
+        Some(Retry { calls, .. }) if calls.is_empty() => {
+            exit::say("no host is left on which the command never started, so nothing was run");
+            return Ok(at_least);
+        }
+        Some(Retry { calls, .. }) => {
+            let names = Vec::from_iter(calls.iter().map(|(name, _)| name.clone()));
+            let again = |(name, earlier): (String, Command)| {
+                Ok((args.ssh.destination(&name), args.complete(args.command.or(earlier))?))
+            };
+            (
+                names,
+                FleetPlan::each(calls.into_iter().map(again).collect::<anyhow::Result<Vec<_>>>()?),
+            )
+        }
+        None => {
+            let names = args.hosts.read(std::iter::empty())?;
+            let destinations = names.iter().map(|name| args.ssh.destination(name));
+            let plan = FleetPlan::new(destinations, args.complete(args.command.command())?);
+            (names, plan)
+        }
+    };
+    let plan = args.arrange(plan)?;
+    // Behind a command such as `tail -F`, their turn would never come.
+    if args.live && names.len() > args.parallel.into() {
+        let (running, all) = (args.parallel, names.len());
+        exit::say(format_args!(
+            "{running} of {all} hosts run at once, and the rest wait; --parallel sets that"
+        ));
     }
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} hosts, {elapsed} {msg}")?;
-    let progress = ProgressBar::new(names.len() as u64).with_style(style);
+    let progress =
+        if args.live { ProgressBar::hidden() } else { ProgressBar::new(names.len() as u64) };
+    let progress = progress.with_style(style);
     let (client, interrupts) =
         (Client::with_options(args.ssh.options(Some(progress.clone()))), Interrupts::catch()?);
-    let many = client.run_many(destinations, command, args.parallel.into())?;
-    let (canceller, on_interrupt) = (many.canceller(), many.canceller());
-    interrupts.handle(move || on_interrupt.cancel(By::Interrupt));
+    let many = client.run_fleet(plan)?;
+    let canceller = many.canceller();
+    interrupts.handle(move || canceller.cancel(By::Interrupt));
     many.stdin().into_iter().for_each(input::feed);
-    progress.tick();
 
-    let tell = {
-        let (progress, names) = (progress.clone(), names.clone());
-        move |index: usize, news| {
-            progress.suspend(|| exit::say(format_args!("{}: {news}", names[index])))
-        }
-    };
-    let (held_open, tell_too) = (many.held_open(), tell.clone());
-    thread::spawn(move || {
-        held_open.for_each(|(index, end)| tell_too(index, exit::held_open(&end)))
-    });
-
-    let (mut stdout, mut printed) = (Outlet::new(io::stdout()), Ok(()));
-    let (mut summary, mut code, mut nothing_ran) = (Summary::default(), 0, true);
-    for (index, record) in many {
-        let lost_its_only_copy = args.json && record.stdout.unchosen_cut().is_some();
-        code = code.max(match exit::was_cancelled(&record) {
-            true => exit::CANCELLED,
-            false => u8::from(!record.success() || lost_its_only_copy),
-        });
-        nothing_ran &= record.retry_safe();
-        exit::losses(record.view(), false).for_each(|loss| tell(index, loss));
-        if !args.json {
-            summary.add(index, &record);
-        } else if printed.is_ok() {
-            printed = progress.suspend(|| stdio::print_record(&mut stdout, record.view()));
-            if printed.is_err() {
-                canceller.cancel(By::ClientGone);
-            }
-        }
-        progress.inc(1);
-    }
-    progress.finish_and_clear();
-    modes::restore();
+    let mut report = Report::new(args.form(), args.keeps_records(), names, progress);
+    report.follow(&many);
     client.close();
-    if !args.json {
-        stdio::print_to(stdout, |out| summary.write(out, &names))?;
+    let code = report.finish()?;
+    many.failure().map_or(Ok(code.max(at_least)), |why| Err(anyhow::Error::msg(why)))
+}
+
+impl FleetArgs {
+    fn form(&self) -> Form {
+        match (self.json, self.live) {
+            (true, _) => Form::Json,
+            (_, true) => Form::Live,
+            _ => Form::Summary,
+        }
     }
-    exit::after_printing(printed, if nothing_ran && code == 1 { exit::OURS } else { code })
+
+    fn keeps_records(&self) -> bool {
+        self.json || self.record.is_some() || self.retry.is_some()
+    }
+
+    fn complete(&self, mut command: Command) -> anyhow::Result<Command> {
+        self.call.apply(&mut command, true)?;
+        if !self.keeps_records() {
+            self.call.keep_little(&mut command, 2 * summary::SHOWN.stdout as u64);
+        }
+        // The summary tells results apart by their digests, whatever was cut.
+        if !self.json || self.journal.dir.is_some() {
+            command.digest(true);
+        }
+        Ok(command)
+    }
+
+    fn arrange(&self, plan: FleetPlan) -> anyhow::Result<FleetPlan> {
+        let plan = plan.parallel(self.parallel.into()).live(self.live);
+        let plan =
+            self.max_failures.iter().fold(plan, |plan, &count| plan.max_failures(count as usize));
+        let plan = self
+            .retry
+            .iter()
+            .fold(self.record.iter().fold(plan, FleetPlan::record), FleetPlan::retry);
+        let journal = self.journal.begin()?.map(|run| Journal::new(run, self.call.timeout));
+        Ok(journal.into_iter().fold(plan, FleetPlan::witness))
+    }
 }

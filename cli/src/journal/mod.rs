@@ -84,12 +84,12 @@ pub enum JournalVerb {
         json: bool,
     },
 
-    /// Write pages of the runs and their calls, which lead to each call's audit page
+    /// Write a page that lists the calls, failures first, and leads to each one's audit view
     View {
         #[command(flatten)]
         journal: Keyed,
 
-        /// The directory for the pages, which are not encrypted
+        /// The directory for the page and its parts, which are not encrypted
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
     },
@@ -177,8 +177,10 @@ fn act(verb: JournalVerb) -> anyhow::Result<u8> {
         }
         JournalVerb::View { journal, out } => {
             let (folder, key) = journal.open()?;
-            let history = folder.read(&key, |_| true);
-            after_reading(show::view(&history, &out), history.fault)
+            let written = folder.write_page(&key, &out);
+            let (page, fault) =
+                written.with_context(|| format!("cannot write the page in {}", out.display()))?;
+            after_reading(print(|out| writeln!(out, "{}", page.display())), fault)
         }
         JournalVerb::Prune { location, older_than } => {
             let pruned = Writer::new(location.open()?)?.prune(older_than)?;

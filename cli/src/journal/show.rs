@@ -1,13 +1,9 @@
-//! `verbatim journal show` and `view`.
+//! `verbatim journal show`.
 
-use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use verbatim_audit::journal::{Call, Entry, Fact, History};
-use verbatim_audit::{page, page_name, run_page, runs_page};
 use verbatim_sync::{Escaped, Unambiguous};
 
 use crate::stdio::print;
@@ -74,23 +70,4 @@ fn write_call(out: &mut impl Write, call: &Call, with_output: bool) -> io::Resul
         })?;
     }
     Ok(())
-}
-
-pub fn view(history: &History, dir: &Path) -> anyhow::Result<()> {
-    let write = |name: &str, html: String| {
-        let path = dir.join(name);
-        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
-        file.and_then(|mut file| file.write_all(html.as_bytes()))
-            .with_context(|| format!("cannot write {}", path.display()))
-    };
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
-    made.with_context(|| format!("cannot create {}", dir.display()))?;
-    for (id, calls) in &history.runs {
-        write(&page_name(id), run_page(history, id, calls))?;
-        for (id, record) in calls.iter().filter_map(|call| Some((call.id(), call.record()?))) {
-            write(&page_name(id), page(record.view()))?;
-        }
-    }
-    write("index.html", runs_page(history))?;
-    print(|out| writeln!(out, "{}", dir.join("index.html").display()))
 }

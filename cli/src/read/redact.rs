@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clap::Args;
 
-use super::{Matching, Source};
+use super::Matching;
+use super::sources::Sources;
 use crate::exit;
 use crate::stdio::print;
 
@@ -24,12 +25,12 @@ pub struct RedactArgs {
     matching: Matching,
 
     #[command(flatten)]
-    source: Source,
+    sources: Sources,
 }
 
 pub fn redact(mut args: RedactArgs) -> anyhow::Result<u8> {
     if let Some(path) = &args.patterns_from {
-        args.pattern.extend(crate::lines::read(path)?.into_iter().map(|(_, line)| line));
+        args.pattern.extend(crate::lines::read(path)?);
     }
     if args.pattern.is_empty() {
         bail!("there are no patterns, so nothing would be overwritten");
@@ -39,10 +40,15 @@ pub fn redact(mut args: RedactArgs) -> anyhow::Result<u8> {
         .iter()
         .map(|text| args.matching.pattern(text))
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let redaction = args.source.load()?.view().redact(&patterns)?;
-    print(|out| redaction.write_json(&mut *out).and_then(|()| out.write_all(b"\n")))?;
-    if redaction.derived().masked.is_empty() && redaction.derived().fields.is_empty() {
+    let (mut reader, mut has_matched) = (args.sources.all()?, false);
+    for found in reader.by_ref() {
+        let redaction = found.record.view().redact(&patterns)?;
+        print(|out| redaction.write_json(&mut *out).and_then(|()| out.write_all(b"\n")))?;
+        has_matched |=
+            !redaction.derived().masked.is_empty() || !redaction.derived().fields.is_empty();
+    }
+    if !has_matched && reader.faults == 0 {
         exit::say("nothing matched");
     }
-    Ok(0)
+    Ok(reader.code(0))
 }

@@ -1,11 +1,14 @@
 //! `verbatim search`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use clap::Args;
-use verbatim_sync::{Stream, StreamEnd, Unambiguous};
+use serde_json::json;
+use verbatim_sync::view::{Pattern, View};
+use verbatim_sync::{Escaped, Stream, StreamEnd, Unambiguous};
 
-use super::{INCOMPLETE, Matching, Source};
+use super::sources::Sources;
+use super::{INCOMPLETE, Matching};
 use crate::exit;
 use crate::stdio::print;
 
@@ -15,7 +18,7 @@ pub struct SearchArgs {
     pattern: String,
 
     #[command(flatten)]
-    source: Source,
+    sources: Sources,
 
     #[command(flatten)]
     matching: Matching,
@@ -29,43 +32,72 @@ pub struct SearchArgs {
     json: bool,
 }
 
+/// Which of many records a hit is in.
+struct Origin {
+    file: Option<String>,
+    host: String,
+}
+
 pub fn search(args: SearchArgs) -> anyhow::Result<u8> {
-    let (pattern, record) = (args.matching.pattern(&args.pattern)?, args.source.load()?);
-    let (view, mut found) = (record.view(), false);
-    let streams = || {
-        view.streams()
-            .filter(|(name, _)| args.stream.as_ref().is_none_or(|only| only == name.as_str()))
-    };
+    let (pattern, mut reader) = (args.matching.pattern(&args.pattern)?, args.sources.all()?);
+    let (is_many, has_many_files, mut code) = (reader.is_many, reader.has_many_files, INCOMPLETE);
     print(|out| {
-        for hit in streams().flat_map(|(name, _)| view.search_in(name, &pattern)) {
-            found = true;
-            let (stream, context) =
-                (view.label(hit.stream), Unambiguous::line(view.context(&hit, 100)));
-            if args.json {
-                let (offset, length, seq, context) =
-                    (hit.offset, hit.length, hit.seq, context.to_string());
-                let hit = serde_json::json!({"stream": stream, "offset": offset, "length": length, "seq": seq, "context": context});
+        reader.by_ref().try_for_each(|found| {
+            let view = found.record.view();
+            let file = has_many_files
+                .then(|| Escaped(found.path.as_os_str().as_encoded_bytes()).to_string());
+            args.search(
+                out,
+                view,
+                &pattern,
+                is_many.then(|| Origin { file, host: view.host() }),
+                &mut code,
+            )
+        })
+    })?;
+    Ok(reader.code(code))
+}
+
+impl SearchArgs {
+    fn search(
+        &self,
+        out: &mut impl Write,
+        view: View<'_>,
+        pattern: &Pattern,
+        origin: Option<Origin>,
+        code: &mut u8,
+    ) -> io::Result<()> {
+        let names = origin.iter().flat_map(|it| it.file.iter().chain([&it.host]));
+        let prefix = String::from_iter(names.map(|name| format!("{name}:")));
+        let streams = || {
+            view.streams()
+                .filter(|(name, _)| self.stream.as_ref().is_none_or(|only| only == name.as_str()))
+        };
+        for hit in streams().flat_map(|(name, _)| view.search_in(name, pattern)) {
+            *code = 0;
+            let (stream, offset, context) =
+                (view.label(hit.stream), hit.offset, Unambiguous::line(view.context(&hit, 100)));
+            if self.json {
+                let (length, seq, context) = (hit.length, hit.seq, context.to_string());
+                let mut hit = json!({"stream": stream, "offset": offset, "length": length, "seq": seq, "context": context});
+                if let Some(Origin { file, host }) = &origin {
+                    (hit["host"], hit["id"], hit["file"]) =
+                        (json!(host), json!(view.facts().id), json!(file));
+                }
                 writeln!(out, "{hit}")?;
             } else {
-                writeln!(
-                    out,
-                    "{stream}:{}:{}: {context}",
-                    hit.offset,
-                    hit.seq.map_or("?".into(), |seq| seq.to_string())
-                )?;
+                let seq = hit.seq.map_or("?".into(), |seq| seq.to_string());
+                writeln!(out, "{prefix}{stream}:{offset}:{seq}: {context}")?;
             }
         }
+        let is_partial = |stream: &Stream| {
+            stream.truncated || matches!(stream.end, Some(StreamEnd::Lost | StreamEnd::Abandoned))
+        };
+        for (name, _) in streams().filter(|(_, stream)| is_partial(stream)) {
+            out.flush()?;
+            let (label, state) = (view.label(name), view.describe(name));
+            exit::say(format_args!("only what was kept of {prefix}{label} was searched ({state})"));
+        }
         Ok(())
-    })?;
-    let is_partial = |stream: &Stream| {
-        stream.truncated || matches!(stream.end, Some(StreamEnd::Lost | StreamEnd::Abandoned))
-    };
-    for (name, _) in streams().filter(|(_, stream)| is_partial(stream)) {
-        exit::say(format_args!(
-            "only what was kept of {} was searched ({})",
-            view.label(name),
-            view.describe(name)
-        ));
     }
-    Ok(if found { 0 } else { INCOMPLETE })
 }

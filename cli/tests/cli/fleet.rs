@@ -29,19 +29,10 @@ fn the_summary_groups_identical_results_and_keeps_kinds_of_trouble_apart() {
     );
     let output = shell(&lab, "verbatim fleet -F config --hosts list true");
     let summary = text(&output.stdout);
-    let headings: Vec<_> = summary.lines().filter(|line| line.starts_with("==")).collect();
-    let expected = [
-        "== succeeded (2): ok1, ok2",
-        "== succeeded (1): odd",
-        "== failed (1): bad",
-        "== not reached (1): nobody@ok3",
-        "== outcome unknown (1): lost",
-    ];
-    assert_eq!((output.status.code(), &headings[..]), (Some(1), &expected[..]), "{summary}");
-    assert!(
-        summary.contains("| oops")
-            && summary.ends_with("3 succeeded, 1 failed, 1 not reached, 1 outcome unknown\n")
-    );
+    let start = "== succeeded (3)\nok1, ok2  stdout | fine\nodd       stdout | other\n\n== not reached (1): nobody@ok3\n";
+    assert!(summary.starts_with(start) && output.status.code() == Some(1), "{summary}");
+    assert!(summary.contains("== exit 2 (1)\nbad  stderr | oops\n\n== cut off (1): lost\n"));
+    assert!(summary.ends_with("3 succeeded, 1 not reached, 1 failed, 1 cut off\n"));
 
     expect(
         &lab,
@@ -53,7 +44,7 @@ fn the_summary_groups_identical_results_and_keeps_kinds_of_trouble_apart() {
                 "",
             ),
             (
-                "printf 'ok1\\nok2 ok3\\n-oX\\nOK1\\nok4:22' | verbatim fleet -F config --hosts - true 2>&1 | cut -d: -f3 | xargs",
+                "printf 'ok1\\nok2 ok3 ok4\\n-oX\\nOK1\\nok4:x' | verbatim fleet -F config --hosts - true 2>&1 | cut -d: -f3 | xargs",
                 0,
                 "2 3 4 5\n",
                 "",
@@ -157,17 +148,15 @@ fn a_large_input_takes_little_memory() {
         "head -c 150M /dev/zero | /usr/bin/time -f %M {VERBATIM} fleet -F config --hosts <(seq -f web%.0f 3) --parallel 2 wc -c"
     );
     let output = shell(&lab, &line);
-    assert!(
-        text(&output.stdout).contains("(3): web1, web2, web3")
-            && text(&output.stdout).contains("| 157286400")
-    );
+    assert!(text(&output.stdout).contains("web1, web2, web3  stdout | 157286400"));
     assert!(text(&output.stderr).trim().parse::<u32>().unwrap() < 40 << 10, "{output:?}");
 }
 
 #[test]
 fn a_line_is_never_read_as_another_host() {
     let lab = Lab::new();
-    lab.host("gateway", lab.openssh("server", ""), "");
+    let port = lab.openssh("server", "");
+    lab.host("gateway", port, "");
     let fleet = |line: &str| {
         format!(
             "echo '{line}' | verbatim fleet -F config --hosts - --json true | jq -r '.target | .user, .alias'"
@@ -182,8 +171,10 @@ fn a_line_is_never_read_as_another_host() {
                 "ann@admin#corp@db1\ngateway\n",
                 "",
             ),
-            (&fleet("web1 ann@gateway"), 0, "", "not one destination"),
+            (&fleet("web1 ann@gateway"), 0, "", "cannot be used"),
             (&fleet("web1,ann@gateway"), 0, "", "not one destination"),
+            (&fleet("gateway web2"), 0, "", "not one destination"),
+            (&fleet(&format!("gateway:{port} ann")), 0, "ann\ngateway\n", ""),
         ],
     );
 }

@@ -1,10 +1,12 @@
 //! The `verbatim` binary, as a shell uses it.
 
 mod connecting;
+mod deploying;
 mod fleet;
 mod journal;
 mod losses;
 mod reading;
+mod reading_many;
 mod running;
 mod terminal;
 

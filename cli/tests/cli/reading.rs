@@ -94,9 +94,9 @@ fn a_bad_record_or_spool_is_refused_by_its_cause() {
             ("verbatim show < s/r", 255, "", "no directory was given"),
             ("verbatim show r", 255, "", "give its spool directory"),
             ("head -c 200 s/r | verbatim show", 255, "", "EOF while parsing"),
-            ("cat s/r s/r | verbatim show", 255, "", "trailing characters at line 2"),
+            ("{ cat s/r; echo more; } > s/two; verbatim show s/two >/dev/null", 255, "", "line 2"),
             ("verbatim show /dev/zero", 255, "", "not a valid record"),
-            ("truncate -s 7G huge; verbatim show huge", 255, "", "at most 6 GiB"),
+            ("truncate -s 7G huge; verbatim show huge", 255, "", "not a valid record"),
             ("yes '{\"x\":' | head -999999 | verbatim show", 255, "", "not a valid record"),
             ("jq .version=2 s/r | verbatim show", 255, "", "version 2"),
             ("jq .retry_safe=true s/r | verbatim show", 255, "", "contradicts itself"),
@@ -130,6 +130,8 @@ fn a_bad_record_or_spool_is_refused_by_its_cause() {
             ("rm $(cat name); verbatim show s/r", 255, "", "No such file"),
         ],
     );
+    let error = verbatim_sync::load_any_record(lab.path("huge"), None).unwrap_err();
+    assert!(error.to_string().contains("at most 6 GiB"), "{error}");
 }
 
 #[test]

@@ -181,6 +181,8 @@ open_enum! {
         Limit = "limit",
         /// Processes were left over after the ending was decided.
         Cleanup = "cleanup",
+        /// So many other hosts of its fleet had failed that it was not started.
+        MaxFailures = "max_failures",
     }
 }
 

@@ -107,6 +107,9 @@ pub struct Target {
     pub kind: TargetKind,
     /// The host as the caller named it.
     pub alias: Option<String>,
+    /// The destination as a fleet's list had it, with any user and port of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub destination: Option<String>,
     /// The login name.
     pub user: Option<String>,
     /// The name or address that the alias resolved to.
@@ -129,6 +132,7 @@ impl Target {
         Self {
             kind,
             alias: None,
+            destination: None,
             user: None,
             host: None,
             port: None,

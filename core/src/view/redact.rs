@@ -106,7 +106,13 @@ fn add(masks: &mut Vec<Masked>, mask: Masked) {
 /// The text fields that came from a caller or a server.
 fn strings(record: &mut Record) -> Vec<(&'static str, &mut String)> {
     fn of_target(target: &mut Target) -> Vec<&mut String> {
-        let own = [&mut target.alias, &mut target.user, &mut target.host, &mut target.host_key];
+        let own = [
+            &mut target.alias,
+            &mut target.destination,
+            &mut target.user,
+            &mut target.host,
+            &mut target.host_key,
+        ];
         own.into_iter().flatten().chain(target.jumps.iter_mut().flat_map(of_target)).collect()
     }
 

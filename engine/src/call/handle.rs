@@ -61,6 +61,11 @@ impl Handle {
         self.mailbox.lock().record.is_some()
     }
 
+    /// Whether the record is ready, and is no success.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.mailbox.lock().record.as_ref().is_some_and(|record| !record.success())
+    }
+
     /// A reader of the live events that have not been read yet.
     pub fn reader(&self) -> Reader {
         self.mailbox.lock().with_live(LiveQueue::add_reader);

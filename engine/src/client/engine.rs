@@ -7,12 +7,12 @@ use std::task::{Context, Poll};
 use parking_lot::Mutex;
 use verbatim_core::{By, Message, Target, TargetKind, TransportError};
 
-use crate::call::{Canceller, Handle, TerminalHandle};
+use crate::call::{Canceller, Handle, Job, TerminalHandle};
 use crate::config::{Resolved, SessionType};
 use crate::link::Adoptable;
 use crate::pool::{self, Pool};
 use crate::request::{Command, Destination, Error, Options, Pin, Pty};
-use crate::runtime::{Executor, Runtime};
+use crate::runtime::{BoxFuture, Executor, Runtime};
 use crate::{local, remote};
 
 /// Starts calls, and keeps connections for the next ones. Dropping it closes each connection once
@@ -44,22 +44,46 @@ impl Engine {
         command: Command,
         live: bool,
     ) -> Result<Handle, Error> {
-        self.submit(&destination.normalized()?, command, live, true)
+        let destination = destination.normalized()?;
+        let (job, handle) = self.job(&destination, command, live)?;
+        pool::submit(&self.pool, &destination, job);
+        Ok(handle)
     }
 
-    pub(super) fn submit(
+    fn job(
         &self,
         destination: &Destination,
         mut command: Command,
         live: bool,
-        keeps_connection: bool,
-    ) -> Result<Handle, Error> {
+    ) -> Result<(Job, Handle), Error> {
         self.check(&command)?;
         command.policy.cleanup = false;
-        let (mut job, handle) = self.pool.job(command, destination.target(), live);
+        let (job, handle) = self.pool.job(command, destination.target(), live);
+        self.admit(&handle).map(|()| (job, handle))
+    }
+
+    /// Starts a call of a fleet, which is sent only once any `clearance` has been given.
+    pub(super) fn submit(
+        &self,
+        destination: &Destination,
+        command: Command,
+        live: bool,
+        keeps_connection: bool,
+        clearance: Option<BoxFuture<Result<(), TransportError>>>,
+    ) -> Result<Handle, Error> {
+        let (mut job, handle) = self.job(destination, command, live)?;
         job.keeps_connection = keeps_connection;
-        self.admit(&handle)?;
-        pool::submit(&self.pool, destination, job);
+        let Some(clearance) = clearance else {
+            pool::submit(&self.pool, destination, job);
+            return Ok(handle);
+        };
+        let (pool, destination) = (self.pool.clone(), destination.clone());
+        self.pool.executor.start(async move {
+            match clearance.await {
+                Ok(()) => pool::submit(&pool, &destination, job),
+                Err(error) => job.fail(error),
+            }
+        });
         Ok(handle)
     }
 
@@ -122,8 +146,8 @@ impl Engine {
         Ok(destination)
     }
 
-    pub(super) fn runtime(&self) -> &dyn Runtime {
-        &*self.pool.executor
+    pub(super) fn executor(&self) -> &Executor {
+        &self.pool.executor
     }
 
     /// Cancels every running call, even those that a stopped fleet has left to finish.

@@ -15,6 +15,10 @@ use crate::runtime::Executor;
 /// How long an answer is reused, and so how long a change of configuration can go unnoticed.
 const FRESH: Duration = Duration::from_secs(60);
 
+/// Past so many, answers are kept only briefly, since a long fleet would fill memory with them.
+const MANY: usize = 512;
+const BRIEFLY: Duration = Duration::from_secs(1);
+
 const MAX_JUMPS: usize = 8;
 
 pub(crate) struct Resolver {
@@ -106,7 +110,8 @@ impl Resolver {
         }
         let (route, mut routes) = (Route::new(hops), self.routes.lock());
         if routes.len() == routes.capacity() {
-            routes.retain(|_, known| known.read_at.elapsed() < FRESH);
+            let age = if routes.len() > MANY { BRIEFLY } else { FRESH };
+            routes.retain(|_, known| known.read_at.elapsed() < age);
         }
         routes.insert((destination.clone(), session), route.clone());
         Ok(route)

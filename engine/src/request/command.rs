@@ -50,7 +50,9 @@ pub struct Command {
     pub(crate) has_quoted_newline: bool,
     pub(crate) has_events: bool,
     pub(crate) recent: usize,
-    id: Option<String>,
+    /// Its destination, as a fleet was given it.
+    pub(crate) listed_as: Option<String>,
+    pub(crate) id: Option<String>,
     notes: Vec<String>,
     pub(crate) pty: Option<Pty>,
 }
@@ -94,6 +96,7 @@ impl Command {
             has_quoted_newline: false,
             has_events: true,
             recent: 0,
+            listed_as: None,
             id: None,
             notes: Vec::new(),
             pty: None,

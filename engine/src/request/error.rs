@@ -12,6 +12,9 @@ pub enum Error {
     /// The session cannot be adopted.
     #[error("cannot adopt the session: {0}")]
     Adoption(String),
+    /// A list of hosts, or a fleet's file of records, cannot be used.
+    #[error("{0}")]
+    Fleet(String),
     /// The client has been closed.
     #[error("the client is closed")]
     Closed,

@@ -4,6 +4,7 @@ mod command;
 mod destination;
 mod error;
 pub(crate) mod home;
+pub mod hosts;
 mod id;
 mod options;
 mod prompt;

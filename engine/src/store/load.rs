@@ -12,7 +12,7 @@ use super::save::directory_of;
 use super::spool::IN_MEMORY;
 
 /// The largest JSON that is read. It holds all of the default budget, in base64.
-const MAX_JSON: u64 = 6 << 30;
+pub(super) const MAX_JSON: u64 = 6 << 30;
 
 /// Why a record cannot be read from a file.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +27,9 @@ pub enum FileError {
     /// It does not hold a valid record.
     #[error(transparent)]
     Record(#[from] ReadError),
+    /// One of several records cannot be read.
+    #[error("line {0}: {1}")]
+    Line(u64, Box<FileError>),
 }
 
 /// Loads the record at `path`. Spool files are looked for in `spool_dir`, or else beside it.
@@ -75,7 +78,7 @@ pub fn read_any_record(
     Ok(AnyRecord::from_json_with_spools(&json, open)?)
 }
 
-fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
+pub(super) fn open_spool(dir: &Path, name: &str) -> Result<Bytes, String> {
     let open = || {
         // Non-blocking, because opening a FIFO would otherwise wait for its writer.
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;

@@ -1,7 +1,7 @@
 //! Saving a record, whole or not at all.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -29,20 +29,8 @@ impl RecordFile {
     /// Makes sure that a record can be saved at `path`.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        // Replacing the file behind /dev/stdout would destroy what has been written there.
-        let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
-        for stream in [io::stdout().as_fd(), io::stderr().as_fd()]
-            .map(|fd| fd.try_clone_to_owned())
-            .into_iter()
-            .flatten()
-        {
-            let stream = File::from(stream);
-            if path
-                .metadata()
-                .is_ok_and(|it| stream.metadata().map(identity).ok() == Some(identity(it)))
-            {
-                return Ok(Self(Output::Direct(stream)));
-            }
+        if let Some(stream) = standard_stream(path) {
+            return Ok(Self(Output::Direct(stream)));
         }
         let path = match path.metadata() {
             Ok(existing) if existing.is_file() => path.canonicalize()?,
@@ -84,6 +72,18 @@ impl RecordFile {
     }
 }
 
+/// Our stdout or stderr, if `path` leads to it. Replacing that would destroy what has been written there.
+pub(crate) fn standard_stream(path: &Path) -> Option<File> {
+    let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
+    let wanted = identity(path.metadata().ok()?);
+    let streams = [io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned());
+    streams
+        .into_iter()
+        .flatten()
+        .map(File::from)
+        .find(|it| it.metadata().map(identity).ok() == Some(wanted))
+}
+
 pub(super) fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -94,12 +94,12 @@ fn stage(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Fails where a write would raise SIGXFSZ.
-struct SizeChecked<'a>(&'a File);
+pub(crate) struct SizeChecked<'a>(pub &'a File);
 
 impl Write for SizeChecked<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.metadata()?.is_file() {
-            check_file_size(self.0.stream_position()? + bytes.len() as u64)?;
+            check_file_size(self.0.metadata()?.len() + bytes.len() as u64)?;
         }
         self.0.write(bytes)
     }

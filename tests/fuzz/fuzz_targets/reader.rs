@@ -23,6 +23,6 @@ libfuzzer_sys::fuzz_target!(|json: &[u8]| {
     });
     // The page is slow to make, so only some inputs get one.
     if json.len().is_multiple_of(64) {
-        assert_eq!(verbatim_audit::page(view).matches("<script").count(), 2);
+        assert_eq!(verbatim_audit::page(view).matches("<script").count(), 3);
     }
 });

@@ -1,6 +1,6 @@
 //! One command on many hosts.
 
-use verbatim_sync::{Client, Command, Destination, Kind};
+use verbatim_sync::{Attempts, Client, Command, Destination, FleetEvent, FleetPlan, Kind};
 use verbatim_tests::frontend::Frontend;
 use verbatim_tests::lab::{Lab, Link};
 use verbatim_tests::{eventually, noise, on_both_frontends};
@@ -79,4 +79,21 @@ fn a_hosts_own_user_and_port_come_before_those_for_all() {
     let hosts = [Destination::new(name).user("nobody").port(1)];
     let mut many = Client::with_options(lab.options()).run_many(hosts, "true", 1).unwrap();
     assert!(many.next().unwrap().1.success());
+}
+
+#[test]
+fn an_async_plan_gives_each_host_its_own_command_and_lines_before_its_record() {
+    let lab = Lab::new();
+    lab.host("web*", lab.openssh("server", ""), "");
+    let calls = [("web1", "printf 'a\\nb'; exit 1"), ("web2", "echo never")];
+    let plan =
+        FleetPlan::each(calls).parallel(1).max_failures(1).live(true).record(lab.path("run"));
+    let client = verbatim_async::Client::with_options(lab.options());
+    let many = client.run_fleet(plan).unwrap();
+    let seen = std::iter::from_fn(|| smol::block_on(many.next_event())).map(|event| match event {
+        FleetEvent::Line(host, _, line) => format!("{host} {} {}", line.text().0, line.finished),
+        FleetEvent::Finished(host, record) => format!("{host} {}", record.view().headline()),
+    });
+    assert_eq!(Vec::from_iter(seen), ["0 a true", "0 b false", "0 exit 1", "1 not sent"]);
+    assert_eq!(Attempts::load(lab.path("run")).unwrap().retry_safe(), ["web2"]);
 }

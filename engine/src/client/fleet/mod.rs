@@ -1,0 +1,16 @@
+//! Commands on many hosts.
+
+mod attempts;
+mod broadcast;
+mod calls;
+mod host;
+mod lines;
+mod plan;
+mod record_log;
+mod tape;
+mod witness;
+
+pub use attempts::Attempts;
+pub use calls::{Fleet, FleetEvent};
+pub use plan::FleetPlan;
+pub use witness::Witness;
