@@ -69,6 +69,7 @@ type Target struct {
 	Link string
 	// Destination is as a fleet's list had it.
 	Destination string
+	Fleet       *FleetPlace
 }
 
 // StdinFacts say how much input was sent, and whether that was all of it.
@@ -124,3 +125,10 @@ type Timestamp string
 
 // Time parses it.
 func (t Timestamp) Time() (time.Time, error) { return time.Parse(time.RFC3339, string(t)) }
+
+// A FleetPlace says which of a fleet's calls a record is of.
+type FleetPlace struct {
+	ID    string
+	Index int
+	Hosts int
+}

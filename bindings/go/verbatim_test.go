@@ -226,6 +226,7 @@ func TestAFleetStopsAtAFailureAndIsRetried(t *testing.T) {
 	safe := map[int]bool{}
 	for index, record := range must(client.RunEach(t.Context(), commands, verbatim.Parallel(1), verbatim.MaxFailures(1), verbatim.RecordTo(file), live)) {
 		safe[index] = record.RetrySafe
+		equal(t, record.Target.Fleet.Index, index)
 	}
 	equal(t, safe, map[int]bool{0: false, 1: true})
 	equal(t, must(verbatim.Hosts("", verbatim.Retry(file))), []string{"dropbear"})

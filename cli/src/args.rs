@@ -65,10 +65,14 @@ impl RemoteCommand {
         command
     }
 
+    pub fn is_given(&self) -> bool {
+        !self.words.is_empty()
+    }
+
     /// The command that is given, or else an `earlier` one.
     pub fn or(&self, mut earlier: Command) -> Command {
         earlier.kill_group(self.kill_group);
-        if self.words.is_empty() { earlier } else { self.command() }
+        if self.is_given() { self.command() } else { earlier }
     }
 }
 

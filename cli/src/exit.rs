@@ -91,3 +91,10 @@ pub fn after_printing(printed: io::Result<()>, code: u8) -> anyhow::Result<u8> {
         _ => printed.map(|()| code).context("cannot write the output"),
     }
 }
+
+/// Of a fleet's file that has been cut down, or parted from its `.pending`.
+pub fn missing_hosts(count: usize) -> String {
+    format!(
+        "incomplete: {count} of the fleet's hosts have no record here, and may or may not have run"
+    )
+}

@@ -40,10 +40,10 @@ pub use bytes::{Bytes, Storage};
 pub use capture::{Action, Capture, Hold, Limit, Message, Policy, Reach, Request, Signal};
 pub use escape::{Escaped, Unambiguous};
 pub use record::{
-    AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, Intervention, Keep,
-    Kind, LinkKind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef, Stdin, StdinEnd,
-    Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord,
-    Termination, Text, TransportError, UnusedEvents, Version,
+    AnyRecord, By, CheckError, CutBy, Derived, Dimensions, Dispatch, Event, FleetPlace,
+    Intervention, Keep, Kind, LinkKind, Masked, Mode, Order, Phase, ReadError, Record, SpoolRef,
+    Stdin, StdinEnd, Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind,
+    TerminalRecord, Termination, Text, TransportError, UnusedEvents, Version,
 };
 pub use recorder::Recorder;
 pub use store::{Gap, Kept, Ring};

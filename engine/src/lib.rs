@@ -38,14 +38,14 @@ pub use runtime::{BoxFuture, Interest, Runtime, Socket, Timer, Watch, Workers};
 pub mod api {
     pub use ssh2;
     pub use verbatim_core::{
-        AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event,
+        AnyRecord, By, Bytes, CheckError, CutBy, Dimensions, Dispatch, Escaped, Event, FleetPlace,
         Intervention, Keep, Kind, Limit, LinkKind, Order, Phase, ReadError, Record, StdinEnd,
         Stream, StreamEnd, StreamError, StreamName, Tail, Target, TargetKind, TerminalRecord,
         Termination, Text, TransportError, Unambiguous, secret, view,
     };
 
     pub use crate::call::{Canceller, Live, Progress};
-    pub use crate::client::{Attempts, FleetEvent, FleetPlan, Witness};
+    pub use crate::client::{Attempts, Attendance, FleetEvent, FleetPlan, Witness};
     pub use crate::config::Resolved;
     pub use crate::request::{
         Command, Destination, Error, Lag, Link, Options, Prompt, PromptKind, Pty, hosts,

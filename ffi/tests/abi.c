@@ -111,6 +111,28 @@ static void a_reader_that_stops_to_write_misses_nothing(verbatim_client *client)
     OK(verbatim_free(call));
 }
 
+static void a_fleet_gives_lines_and_then_records(verbatim_client *client) {
+    verbatim_buffer hosts;
+    OK(verbatim_hosts(SETTINGS(TEXT("hosts", "web[09-11]"), TEXT("exclude", "web10")), &hosts));
+    assert(is(hosts.bytes, "web09\nweb11\n"));
+    OK(verbatim_free(hosts.owner));
+
+    verbatim_call *call;
+    OK(verbatim_start_many(client, SETTINGS(TEXT("live", "1"), TEXT("parallel", "1"), TEXT("max_failures", "1"),
+                                            TEXT("host", "openssh"), TEXT("command", "echo no; false"),
+                                            TEXT("host", "dropbear"), TEXT("command", "true")), &call));
+    verbatim_fleet_event event;
+    for (size_t count = 0; count < 3; count++) {
+        OK(verbatim_call_next_fleet_event(call, -1, &event));
+        assert(event.index == (count == 2) && !event.record == (count == 0));
+        assert(is(event.line.bytes, event.record ? "" : "no"));
+        OK(verbatim_free(event.line.owner));
+        if (event.record) OK(verbatim_free(event.record));
+    }
+    assert(verbatim_call_next_fleet_event(call, -1, &event) == VERBATIM_END);
+    OK(verbatim_free(call));
+}
+
 static void the_bare_core_decides(void) {
     verbatim_recorder *recorder;
     verbatim_record *record;
@@ -166,10 +188,11 @@ int main(void) {
     the_openssh_link_logs_a_banner(config);
     an_event_loop_needs_only_a_descriptor(client);
     a_reader_that_stops_to_write_misses_nothing(client);
+    a_fleet_gives_lines_and_then_records(client);
     the_bare_core_decides();
     misuse_is_an_error(client);
 
     OK(verbatim_client_close(client, -1));
     OK(verbatim_free(client));
-    puts("C: 6 passed, 0 failed");
+    puts("C: 7 passed, 0 failed");
 }

@@ -235,7 +235,7 @@ def on_many_hosts() -> Iterator[Row]:
     options, hosts = f"-F config -p {port(NEAR)}", "'host[1-200]'"
     fleet, xargs = f"{VERBATIM} fleet {options}", f"xargs -a fleet -P32 -I% ssh {options}"
     peers = {
-        "clush": timed(f"clush -S -b -f 32 -o '{options}' -w {hosts} echo hi"),
+        "clush": timed(f"clush -S -b -f 32 -o '{options}' -w {hosts} echo hi 2>&1"),
         "pdsh": timed(f"PDSH_SSH_ARGS='{options} %h' pdsh -S -R ssh -f 32 -w {hosts} echo hi"),
     }
     others = {"xargs ssh": timed(f"{xargs} % echo hi")}

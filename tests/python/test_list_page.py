@@ -57,6 +57,16 @@ def test_from_the_counts_to_one_call_and_back(tab, verbatim, fleet, tmp_path):
     expect(tab.locator(".row")).to_be_visible()
 
 
+def test_an_attempt_that_was_retried_is_not_called_safe(tab, verbatim, fleet, tmp_path):
+    fleet[0]["target"]["destination"] = "db2"
+    lines = "".join(json.dumps(record) + "\n" for record in (fleet[4], fleet[0]))
+    page = verbatim("show", "--all", "--format=html", stdin=lines.encode())
+    (tmp_path / "fleet.html").write_bytes(page)
+    tab.goto((tmp_path / "fleet.html").as_uri())
+    expect(tab.locator(".group").first).to_contain_text("a later call sent this command")
+    expect(tab.locator("#list")).not_to_contain_text("safe to retry")
+
+
 def test_identical_outputs_are_kept_once_and_any_host_can_be_opened(tab, verbatim, tmp_path):
     record = json.loads(verbatim("local", "--json", "seq", "10000"))
     hosts = [{**record, "id": f"c_{number}"} for number in range(2000)]

@@ -15,6 +15,7 @@ def test_a_fleet_stops_at_a_failure_and_only_what_never_started_is_retried(clien
     file = tmp_path / "run.jsonl"
     first = client.run_many(commands, parallel=1, max_failures=1, record=file, on_line=lines.append)
     assert [record.retry_safe for record in first] == [False, True]
+    assert [(it.target.fleet.index, it.target.fleet.hosts) for it in first] == [(0, 2), (1, 2)]
     assert verbatim_ssh.hosts(retry=file) == ["dropbear"]
     with pytest.raises(ValueError, match="openssh cannot be retried"):
         client.run_many(commands, retry=file)

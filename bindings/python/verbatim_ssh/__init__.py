@@ -12,7 +12,7 @@ from ._aio import AsyncCall, AsyncClient, AsyncMany, AsyncTerminal
 from ._call import Live, Missed, Output, Started
 from ._client import CallOptions, ClientOptions, FleetOptions, Prompt, TerminalOptions, set_budget
 from ._errors import CheckError, Error, IncompleteStream, ParseError, RecordError
-from ._facts import Event, Intervention, Stdin, Target, Termination, TransportError
+from ._facts import Event, FleetPlace, Intervention, Stdin, Target, Termination, TransportError
 from ._fleet import HostLine, hosts
 from ._parse import Framer, ParseOptions
 from ._record import Hit, Record, TerminalRecord
@@ -34,6 +34,7 @@ __all__ = [
     "Error",
     "Event",
     "FleetOptions",
+    "FleetPlace",
     "Framer",
     "Hit",
     "HostLine",

@@ -45,6 +45,15 @@ class Intervention:
 
 
 @dataclass(frozen=True, slots=True)
+class FleetPlace:
+    """Which of a fleet's calls a record is of."""
+
+    id: str
+    index: int
+    hosts: int
+
+
+@dataclass(frozen=True, slots=True)
 class Target:
     """Where the command was to run. A local target has only its kind."""
 
@@ -59,6 +68,7 @@ class Target:
     """libssh2 or openssh."""
     destination: str | None = None
     """As a fleet's list had it."""
+    fleet: FleetPlace | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +94,8 @@ def build(kind: type[T], fields: Mapping[str, Any]) -> T:
     values = {name: tuple(it) if isinstance(it, list) else it for name, it in fields.items()}
     if "jumps" in values:
         values["jumps"] = tuple(build(Target, jump) for jump in values["jumps"])
+    if "fleet" in values:
+        values["fleet"] = build(FleetPlace, values["fleet"])
     return kind(**values)
 
 

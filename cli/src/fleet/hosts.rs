@@ -1,6 +1,6 @@
 //! The flags that say which hosts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use clap::Args;
@@ -28,6 +28,14 @@ impl HostArgs {
         self.files
             .iter()
             .any(|file| matches!(file.to_str(), Some("-" | "/dev/stdin" | "/dev/fd/0")))
+    }
+
+    pub fn is_a_list(&self, path: &Path) -> bool {
+        let path = path.canonicalize();
+        path.is_ok_and(|path| {
+            path.is_file()
+                && self.files.iter().any(|it| it.canonicalize().is_ok_and(|it| it == path))
+        })
     }
 
     /// The hosts that are named, or else the `default` ones. Names every bad line before anything runs.

@@ -68,7 +68,11 @@ pub struct FleetArgs {
 
 pub fn run(mut args: FleetArgs) -> anyhow::Result<u8> {
     args.call.no_stdin |= args.hosts.take_stdin();
-    let retry = args.retry.as_ref().map(|path| Retry::of(path, &args.hosts, !args.call.no_stdin));
+    anyhow::ensure!(
+        !args.record.iter().any(|it| args.hosts.is_a_list(it)),
+        "--record would replace the host list"
+    );
+    let retry = args.retry.as_ref().map(|path| Retry::of(path, &args));
     let retry = retry.transpose()?;
     let at_least = u8::from(retry.as_ref().is_some_and(|it| it.leaves_failures));
     let (names, plan) = match retry {

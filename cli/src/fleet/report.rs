@@ -95,8 +95,9 @@ impl Report {
 
     fn add(&mut self, many: &Many, host: usize, record: &Record) {
         let lost_its_only_copy = self.form == Form::Json && record.stdout.unchosen_cut().is_some();
-        let is_withheld = record.intervention.as_ref().is_some_and(|it| it.by == By::MaxFailures);
-        self.code = self.code.max(match exit::was_cancelled(record) && !is_withheld {
+        let by = record.intervention.as_ref().map(|it| &it.by);
+        let is_ours = matches!(by, Some(By::Interrupt | By::ClientGone));
+        self.code = self.code.max(match is_ours && exit::was_cancelled(record) {
             true => exit::CANCELLED,
             false => u8::from(!record.success() || lost_its_only_copy),
         });
@@ -110,7 +111,8 @@ impl Report {
             }
             _ => self.summary.add(host, view),
         }
-        if self.form == Form::Live && !record.success() && !exit::was_cancelled(record) {
+        if self.form == Form::Live && !record.success() && !is_ours && by != Some(&By::MaxFailures)
+        {
             self.print(many, Write::flush);
             self.teller.tell(host, format!("the command {record}"));
         }

@@ -69,6 +69,9 @@ fn endings(a: View<'_>, b: View<'_>) -> (Likeness, String) {
         Outcome::Unknown | Outcome::CutOff if !a.facts().termination.was_seen() => {
             (Likeness::Unknown, "the ending: cannot tell, since neither is known\n".into())
         }
+        Outcome::NotReached | Outcome::NotSent => {
+            (Likeness::Unknown, format!("cannot tell, since it ran in neither: {}\n", old.0))
+        }
         _ => (Likeness::Same, String::new()),
     }
 }

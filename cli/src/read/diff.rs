@@ -11,6 +11,7 @@ use verbatim_sync::{AnyRecord, hosts};
 
 use super::compare::{Likeness, compare};
 use super::sources::{Reader, Sources};
+use crate::exit;
 use crate::stdio::print;
 
 #[derive(Args)]
@@ -30,7 +31,10 @@ pub struct DiffArgs {
 type Key = (String, [u8; 32]);
 
 /// One side. Hosts with the same result share a record, so that a long list takes little memory.
-struct Side(Vec<(String, Rc<(Key, AnyRecord)>)>);
+struct Side {
+    hosts: Vec<(String, Rc<(Key, AnyRecord)>)>,
+    lacks_hosts: bool,
+}
 
 impl Side {
     fn of(path: &Path, mut reader: Reader) -> anyhow::Result<Self> {
@@ -46,12 +50,14 @@ impl Side {
             "nothing was compared, since not all of {} can be read",
             path.display()
         );
-        Ok(Self(hosts))
+        let absence = reader.absence().filter(|_| reader.is_many);
+        absence.iter().for_each(|it| exit::say(format_args!("{}: {it}", path.display())));
+        Ok(Self { hosts, lacks_hosts: absence.is_some() })
     }
 
     fn by_host(&self, path: &Path) -> anyhow::Result<HashMap<&str, &(Key, AnyRecord)>> {
         let mut hosts = HashMap::new();
-        for (host, result) in &self.0 {
+        for (host, result) in &self.hosts {
             let is_new = hosts.insert(&**host, &**result).is_none();
             ensure!(
                 is_new,
@@ -71,14 +77,15 @@ pub fn diff(args: DiffArgs) -> anyhow::Result<u8> {
         )
     };
     let (a, b) = (load(&args.a)?, load(&args.b)?);
-    let likeness = match (&a.0[..], &b.0[..]) {
+    let likeness = match (&a.hosts[..], &b.hosts[..]) {
         ([(_, a)], [(_, b)]) => {
             let (likeness, text) = compare(a.1.view(), b.1.view());
             print(|out| out.write_all(text.as_bytes())).map(|()| likeness)
         }
         _ => fleets(&a, &b, &args),
     };
-    Ok(match likeness? {
+    let at_least = if a.lacks_hosts || b.lacks_hosts { Likeness::Unknown } else { Likeness::Same };
+    Ok(match likeness?.max(at_least) {
         Likeness::Same => 0,
         Likeness::Different => 1,
         Likeness::Unknown => 2,
@@ -88,9 +95,9 @@ pub fn diff(args: DiffArgs) -> anyhow::Result<u8> {
 /// Hosts that have changed in the same way are shown together.
 fn fleets(a: &Side, b: &Side, args: &DiffArgs) -> anyhow::Result<Likeness> {
     let (old, new) = (a.by_host(&args.a)?, b.by_host(&args.b)?);
-    let only_in_b = b.0.iter().filter(|(host, _)| !old.contains_key(&**host));
+    let only_in_b = b.hosts.iter().filter(|(host, _)| !old.contains_key(&**host));
     let (mut compared, mut changes) = (HashMap::new(), HashMap::<_, Vec<&str>>::new());
-    for (host, _) in a.0.iter().chain(only_in_b) {
+    for (host, _) in a.hosts.iter().chain(only_in_b) {
         let (old, new) = (old.get(&**host), new.get(&**host));
         let change =
             compared.entry((old.map(|it| &it.0), new.map(|it| &it.0))).or_insert_with(|| {

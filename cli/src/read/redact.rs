@@ -50,5 +50,5 @@ pub fn redact(mut args: RedactArgs) -> anyhow::Result<u8> {
     if !has_matched && reader.faults == 0 {
         exit::say("nothing matched");
     }
-    Ok(reader.code(0))
+    Ok(reader.finish(0))
 }

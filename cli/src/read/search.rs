@@ -55,7 +55,7 @@ pub fn search(args: SearchArgs) -> anyhow::Result<u8> {
             )
         })
     })?;
-    Ok(reader.code(code))
+    Ok(reader.finish(code))
 }
 
 impl SearchArgs {

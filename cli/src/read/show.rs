@@ -76,7 +76,7 @@ pub fn show(args: ShowArgs) -> anyhow::Result<u8> {
         reader.by_ref().map(|it| it.record).filter(|it| is_wanted(it.view())).peekable();
     if records.peek().is_none() {
         (reader.faults == 0).then(|| exit::say("no record matches"));
-        return Ok(reader.code(INCOMPLETE));
+        return Ok(reader.finish(INCOMPLETE));
     }
     let (budgets, mut code) = (args.budgets(), 0);
     let mut each = |write: &dyn Fn(&mut dyn Write, View<'_>) -> io::Result<()>| {
@@ -102,6 +102,7 @@ pub fn show(args: ShowArgs) -> anyhow::Result<u8> {
                 records.try_for_each(|record| page.add(record.view(), out))
             })?;
             let notices = [
+                reader.absence(),
                 (reader.faults > 0).then(|| {
                     format!("Incomplete: {} of the records could not be read", reader.faults)
                 }),
@@ -134,7 +135,7 @@ pub fn show(args: ShowArgs) -> anyhow::Result<u8> {
     if reader.superseded > 0 {
         exit::say(format_args!("{}; --all shows them", left_out(reader.superseded)));
     }
-    Ok(reader.code(code))
+    Ok(reader.finish(code))
 }
 
 fn left_out(count: usize) -> String {

@@ -7,8 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{bail, ensure};
 use clap::Args;
-use verbatim_audit::journal::Folder;
-use verbatim_sync::{AnyRecord, Records};
+use verbatim_sync::{AnyRecord, Attendance, Records};
 use walkdir::WalkDir;
 
 use crate::exit;
@@ -46,6 +45,7 @@ pub struct Reader {
     pub is_many: bool,
     pub superseded: usize,
     pub faults: usize,
+    attendance: Attendance,
 }
 
 impl Sources {
@@ -76,6 +76,7 @@ impl Sources {
             is_many: true,
             superseded: 0,
             faults: 0,
+            attendance: Attendance::default(),
         };
         while !has_many_files && reader.count < 2 && reader.advance() {}
         reader.is_many = has_many_files || reader.count + reader.faults > 1;
@@ -90,9 +91,11 @@ fn files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let (mut found, mut entries) = (Vec::new(), WalkDir::new(path).sort_by_file_name().into_iter());
     while let Some(entry) = entries.next() {
         let file = entry?.into_path();
-        if Folder::exists(&file) && file == path {
+        let is_a_journal = file.join("journal.json").exists() && file.join("head").exists();
+        if is_a_journal && file == path {
             bail!("{} is a journal; `verbatim journal list` reads it", path.display());
-        } else if Folder::exists(&file) {
+        } else if is_a_journal {
+            exit::say(format_args!("{} is a journal, and is left out", file.display()));
             entries.skip_current_dir();
         }
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
@@ -105,8 +108,15 @@ fn files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 impl Reader {
-    /// `code`, unless something could not be read.
-    pub fn code(&self, code: u8) -> u8 {
+    /// What to say if a fleet's hosts are missing for no reason that has been given.
+    pub fn absence(&self) -> Option<String> {
+        let missing = self.attendance.missing();
+        (missing > 0 && self.faults == 0).then(|| exit::missing_hosts(missing))
+    }
+
+    /// Tells of any absence. Returns `code`, unless something could not be read.
+    pub fn finish(&self, code: u8) -> u8 {
+        self.absence().into_iter().for_each(exit::say);
         if self.faults > 0 { exit::OURS } else { code }
     }
 
@@ -151,6 +161,7 @@ impl Reader {
 
     fn add(&mut self, found: Found) {
         self.count += 1;
+        self.attendance.add(found.record.view().facts());
         let Some(unsent) = &mut self.unsent else { return self.ready.push_back(found) };
         let view = found.record.view();
         let work = (view.host(), view.command());

@@ -36,6 +36,13 @@ fn hosts_come_from_ranges_and_files_of_the_right_kind() {
             (&format!("{FLEET} -H 'web[1-3]' --exclude wbe2 true"), 255, "", "not among the hosts"),
             (&format!("{FLEET} -H 'web[1-3],web2' true"), 255, "", "given twice"),
             (&format!("{FLEET} -H 'web[1-99999999999]' true"), 255, "", "hosts"),
+            (&format!("{FLEET} -H web1 --stdout-head 9 --stop-at-limit yes >/dev/null"), 1, "", ""),
+            (
+                &format!("{FLEET} --hosts list --record ./list true"),
+                255,
+                "",
+                "replace the host list",
+            ),
             (&format!("{FLEET} --hosts inventory true"), 255, "", "inventory"),
             (&format!("{FLEET} --hosts hosts.csv true"), 255, "", "CSV"),
         ],
@@ -85,6 +92,15 @@ fn a_rolling_deploy_stops_at_a_failure_and_a_retry_runs_only_what_never_started(
 }
 
 #[test]
+fn a_retry_keeps_to_the_order_of_the_list() {
+    let first = format!(
+        "{FLEET} -H 'down1,web[3-5],web1' --parallel 1 --max-failures 1 --json 'echo $H >> ran' | tac > run"
+    );
+    let retry = "verbatim fleet -F mended -n --parallel 1 --retry run >/dev/null; xargs < home/ran";
+    expect(&lab(), &[(&format!("{first}; {retry}"), 0, "down1 web3 web4 web5 web1\n", "")]);
+}
+
+#[test]
 fn a_retry_needs_the_input_that_the_first_attempt_had() {
     let lab = lab();
     let retry = "verbatim fleet -F mended --retry run.jsonl";
@@ -107,6 +123,36 @@ fn a_retry_needs_the_input_that_the_first_attempt_had() {
 }
 
 #[test]
+fn where_nothing_has_run_a_retry_does_not_guess_that_there_was_no_input() {
+    expect(
+        &lab(),
+        &[
+            (&format!("echo new | {FLEET} -H down1 --record run 'wc -c' >/dev/null"), 255, "", ""),
+            ("verbatim diff run run | cut -d, -f1; exit $PIPESTATUS", 2, "cannot tell\n", ""),
+            ("verbatim fleet -F mended --retry run", 255, "", "or -n for none"),
+            ("verbatim fleet -F mended --retry run -n | tail -1", 0, "1 succeeded\n", ""),
+        ],
+    );
+}
+
+#[test]
+fn after_a_killed_retry_the_file_alone_calls_no_started_host_safe() {
+    let lab = lab();
+    let line = format!(
+        "{FLEET} -H 'down[1-2]' --record run 'test $H = down1 || {{ sleep 1; touch ran; sleep 5; }}'; \
+         $VERBATIM fleet -F mended -n --retry run & \
+         until test -e home/ran || ((SECONDS > 20)); do sleep 0.02; done; kill -9 $!; wait"
+    );
+    shell(&lab, &line);
+    let listed =
+        "--format json | jq -r '[.target.destination, .success, .retry_safe] | join(\" \")'";
+    let expected = "down1 true false\ndown2 false false\n";
+    for source in ["run", "< run"] {
+        expect(&lab, &[(&format!("verbatim show {source} {listed}"), 0, expected, "left out: 2")]);
+    }
+}
+
+#[test]
 fn a_killed_fleet_loses_no_record_and_claims_nothing_of_the_rest() {
     let lab = lab();
     let line = "$VERBATIM fleet -F config -H 'web[1-3]' --parallel 1 --record run.jsonl \
@@ -122,6 +168,13 @@ fn a_killed_fleet_loses_no_record_and_claims_nothing_of_the_rest() {
                 "web1 true false\nweb2 false false\nweb3 false true\n",
                 "",
             ),
+            (
+                "cp run.jsonl alone; verbatim show alone >/dev/null",
+                0,
+                "",
+                "2 of the fleet's hosts have no record",
+            ),
+            (&format!("{FLEET} --retry alone"), 1, "", "2 of the fleet's hosts have no record"),
             (
                 &format!("{FLEET} --retry run.jsonl >/dev/null; xargs < home/ran"),
                 0,

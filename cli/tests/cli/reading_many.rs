@@ -67,6 +67,18 @@ fn files_folders_and_lines_are_all_read() {
                 "2\n",
                 "line 2",
             ),
+            (
+                "mkdir d; cp runs/old.jsonl d/1.jsonl; verbatim show --format json d | wc -l",
+                0,
+                "3\n",
+                "",
+            ),
+            (
+                "verbatim journal init j --key k >/dev/null; verbatim show j",
+                255,
+                "",
+                "is a journal",
+            ),
             ("verbatim show /dev/null", 255, "", "it is empty"),
         ],
     );
@@ -85,6 +97,12 @@ fn two_fleets_are_compared_host_by_host() {
                 0,
                 "3 the same, 0 different, 0 cannot be told\n",
                 "",
+            ),
+            (
+                "verbatim diff <(head -2 runs/old.jsonl) <(head -2 runs/old.jsonl) >/dev/null",
+                2,
+                "",
+                "incomplete",
             ),
             ("verbatim diff runs runs/new.jsonl", 255, "", "several records of"),
         ],

@@ -18,7 +18,7 @@ pub use derived::{Derived, Masked};
 pub use ending::{By, Dispatch, Intervention, Kind, Phase, Termination, TransportError};
 pub use event::{Event, Order, UnusedEvents};
 pub use read::ReadError;
-pub use request::{LinkKind, Stdin, StdinEnd, Target, TargetKind, Text};
+pub use request::{FleetPlace, LinkKind, Stdin, StdinEnd, Target, TargetKind, Text};
 pub use stream::{CutBy, Keep, SpoolRef, Stream, StreamEnd, StreamError, StreamName, Tail};
 pub use summary::CheckError;
 pub use terminal::{AnyRecord, Dimensions, TerminalRecord};

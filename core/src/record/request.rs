@@ -110,6 +110,9 @@ pub struct Target {
     /// The destination as a fleet's list had it, with any user and port of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub destination: Option<String>,
+    /// Its place in that fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<FleetPlace>,
     /// The login name.
     pub user: Option<String>,
     /// The name or address that the alias resolved to.
@@ -133,6 +136,7 @@ impl Target {
             kind,
             alias: None,
             destination: None,
+            fleet: None,
             user: None,
             host: None,
             port: None,
@@ -177,6 +181,17 @@ pub struct Stdin {
     pub bytes_sent: u64,
     /// Whether that was all of it.
     pub end: StdinEnd,
+}
+
+/// Which of a fleet's calls a record is of, by which a reader can tell if others are missing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FleetPlace {
+    /// The same in all of the fleet's records. A retry is a fleet of its own.
+    pub id: String,
+    /// Its position in the list, from 0.
+    pub index: usize,
+    /// The length of the list.
+    pub hosts: usize,
 }
 
 /// Who and where, on one line.

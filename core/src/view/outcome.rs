@@ -11,7 +11,7 @@ use crate::{By, Escaped, Kind, Stream, TargetKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The channel closed with no status.
+    /// The channel closed with no status, or its fleet was killed.
     Unknown,
     /// SSH failed after the command had been sent.
     CutOff,
@@ -59,7 +59,9 @@ impl View<'_> {
             (_, Kind::Cancelled, _) | (Verdict::Stopped, ..) => Outcome::Cancelled,
             (Verdict::Failed, ..) if record.termination.exit_signal.is_some() => Outcome::Killed,
             (Verdict::Failed, ..) => Outcome::Failed,
-            _ if record.transport_error.is_some() => Outcome::CutOff,
+            _ if record.transport_error.as_ref().is_some_and(|it| it.code != "no_record") => {
+                Outcome::CutOff
+            }
             _ => Outcome::Unknown,
         }
     }

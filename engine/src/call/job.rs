@@ -307,7 +307,8 @@ impl Drop for Job {
         }
         let Recording { capture, stores, mut request } =
             *self.recording.take().expect("dropped once");
-        request.target.insert(self.target.clone()).destination = self.command.listed_as.take();
+        let target = request.target.insert(self.target.clone());
+        (target.destination, target.fleet) = self.command.listed_as.take().unzip();
         let (mailbox, finished_at) = (self.mailbox.clone(), stamp::now());
         let blocks = stores.iter().any(Store::is_spooled);
         let publish = move || {

@@ -4,4 +4,4 @@ mod engine;
 mod fleet;
 
 pub use engine::Engine;
-pub use fleet::{Attempts, Fleet, FleetEvent, FleetPlan, Witness};
+pub use fleet::{Attempts, Attendance, Fleet, FleetEvent, FleetPlan, Witness};

@@ -51,7 +51,7 @@ pub struct Command {
     pub(crate) has_events: bool,
     pub(crate) recent: usize,
     /// Its destination, as a fleet was given it.
-    pub(crate) listed_as: Option<String>,
+    pub(crate) listed_as: Option<(String, verbatim_core::FleetPlace)>,
     pub(crate) id: Option<String>,
     notes: Vec<String>,
     pub(crate) pty: Option<Pty>,

@@ -24,7 +24,7 @@ function describeCall(call, { facts, entries }) {
   ];
   ui.command.textContent = command === "unknown" ? call.command : command;
   const fact = ([name, value]) =>
-    element("div", name.replace(" ", "-"), element("dt", "", name), element("dd", "", value));
+    element("div", name === "ending" ? name : "", element("dt", "", name), element("dd", "", value));
   const names = [
     ["call", call.id],
     ["run", call.run && link({ q: call.run }, "", call.run)],
@@ -104,8 +104,9 @@ const DERIVED = {
 /** What a tab shows, and how far to trust it. */
 function noteOn(stream) {
   if (opened.facts.is_terminal) return "Output, errors and echoed input, as one stream.";
-  if (stream)
-    return `The bytes of ${stream.label} in order. ${stream.is_masked ? "Some are masked with *." : "This view is authoritative."}`;
+  if (stream?.is_masked) return `The bytes of ${stream.label} in order. Some are masked with *.`;
+  const standing = opened.facts.is_derived ? "" : " This view is authoritative.";
+  if (stream) return `The bytes of ${stream.label} in order.${standing}`;
   if (opened.events.length === 0) return "No order between the streams was recorded.";
   const by = opened.facts.by_wire ? "SSH delivered them" : "they were read";
   return `Both streams in the order in which ${by}, which need not be the order of writing. A ? marks a row whose place was not observed.`;

@@ -60,3 +60,14 @@ async function loadCall(call) {
   for (const stream of streams) stream.events = events.filter((event) => event.stream === stream);
   return { entries, facts, streams, events };
 }
+
+// An attempt that never started is no longer safe to retry once a later one may have run.
+const workThatRan = new Set();
+for (const call of index.calls.toReversed()) {
+  const work = `${call.host} ${call.command}`;
+  if (!call.result.retry.startsWith("safe")) workThatRan.add(work);
+  else if (workThatRan.has(work)) {
+    call.result = { ...call.result, retry: "it never started, but a later call sent this command to this host" };
+    call.group += " retried";
+  }
+}

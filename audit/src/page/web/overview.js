@@ -94,7 +94,7 @@ function barElement(call, [from, to]) {
   const cells = [
     element("span", "host", call.host || call.key),
     element("span", "track", Number.isNaN(call.start) ? "" : bar),
-    element("span", "state", `${call.result.headline} ${seconds(call.took)}`),
+    element("span", "state", [call.result.headline, seconds(call.took)].filter(Boolean).join(", ")),
   ];
   return Object.assign(link(callPlace(call), `timed ${call.result.tone}`, ...cells), {
     title: `${clock(call.start)} ${call.command}`,

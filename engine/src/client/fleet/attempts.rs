@@ -5,6 +5,7 @@ use std::path::Path;
 
 use verbatim_core::{AnyRecord, Record, Text};
 
+use super::Attendance;
 use crate::request::{Command, Error, hosts};
 use crate::store::{FileError, Records};
 
@@ -13,6 +14,7 @@ use crate::store::{FileError, Records};
 pub struct Attempts {
     latest: Vec<Record>,
     places: HashMap<(String, Work), usize>,
+    attendance: Attendance,
 }
 
 /// What a call was to do.
@@ -25,27 +27,35 @@ fn work(record: &Record) -> Work {
 impl Attempts {
     /// Reads the file. Fails if any of it cannot be read, since that part might say that a host ran.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (path, mut attempts) = (path.as_ref(), Self::default());
+        let (path, mut all, mut fleets) = (path.as_ref(), Vec::new(), HashMap::new());
         let refuse = |why: &dyn std::fmt::Display| {
             Error::Fleet(format!("cannot retry {}: {why}", path.display()))
         };
         for record in Records::open(path, None).map_err(|error| refuse(&error))?.without_spools() {
             let record =
                 record.and_then(|it: AnyRecord| Record::try_from(it).map_err(FileError::from));
-            let record = record.map_err(|error| refuse(&error))?;
+            let mut record = record.map_err(|error| refuse(&error))?;
             if record.derived.is_some() || Self::destination(&record).is_none() {
                 return Err(refuse(
                     &"it has a record that is not an original one of a remote host",
                 ));
             }
-            attempts.add(record);
+            (record.stdout.data, record.stderr.data, record.events) = Default::default();
+            (record.stdout.tail, record.stderr.tail) = (None, None);
+            let (place, next) =
+                (record.target.as_ref().and_then(|it| it.fleet.as_ref()), fleets.len());
+            let fleet = *fleets.entry(place.map(|it| it.id.clone())).or_insert(next);
+            all.push(((fleet, place.map(|it| it.index)), record));
         }
+        // The file is in the order of finishing, and a rollout keeps to that of its list.
+        all.sort_by_key(|(order, _)| *order);
+        let mut attempts = Self::default();
+        all.into_iter().for_each(|(_, record)| attempts.add(record));
         if attempts.latest.is_empty() { Err(refuse(&"it has no records")) } else { Ok(attempts) }
     }
 
-    fn add(&mut self, mut record: Record) {
-        (record.stdout.data, record.stderr.data, record.events) = Default::default();
-        (record.stdout.tail, record.stderr.tail) = (None, None);
+    fn add(&mut self, record: Record) {
+        self.attendance.add(&record);
         let key = (Self::destination(&record).unwrap_or_default(), work(&record));
         let place = *self.places.entry(key).or_insert(self.latest.len());
         match self.latest.get_mut(place) {
@@ -64,9 +74,14 @@ impl Attempts {
         target.destination.clone().or_else(spelt_out)
     }
 
-    /// Each host's latest record, in the order of their first ones.
+    /// Each host's latest record, in the order of the fleet's list.
     pub fn latest(&self) -> &[Record] {
         &self.latest
+    }
+
+    /// How many of its fleets' hosts have no record in the file. Any of them may have run.
+    pub fn missing(&self) -> usize {
+        self.attendance.missing()
     }
 
     /// The destinations on which the command certainly did not start.

@@ -238,7 +238,7 @@ impl State {
         let lines = self.is_live.then(|| Lines::new(call.reader()));
         self.input.iter().for_each(|input| input.feed(&call));
         let witnessed = self.witnesses.as_ref().map(|it| it.follow(call.clone()));
-        Running { index: host.index, call, lines, witnessed, was_held_open: false }
+        Running { index: host.place.index, call, lines, witnessed, was_held_open: false }
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use verbatim_core::{By, Message, Phase, Record, Recorder, TransportError};
+use verbatim_core::{By, FleetPlace, Message, Phase, Record, Recorder, TransportError};
 
 use crate::call::describe;
 use crate::request::{Command, Destination, Error, hosts, new_id};
 
 pub(super) struct Host {
-    pub index: usize,
+    pub place: FleetPlace,
     /// As the caller gave it.
     pub name: String,
     pub destination: Destination,
@@ -24,20 +24,23 @@ impl Host {
         let logins_differ = calls.iter().any(|(Destination { name, user, port, .. }, _)| {
             *logins.entry(name).or_insert((user, port)) != (user, port)
         });
+        let (fleet, count) = (new_id('f'), calls.len());
         let host = |(index, (given, command)): (usize, (Destination, Arc<Command>))| {
             let (name, destination) = (given.name.clone(), given.normalized_in_list()?);
             // Records are told apart by this name.
             let Destination { name: host, user, port, .. } = &destination;
             let name =
                 if logins_differ { hosts::spell(user.as_deref(), host, *port) } else { name };
-            Ok(Self { index, name, destination, command, id: new_id('c') })
+            let place = FleetPlace { id: fleet.clone(), index, hosts: count };
+            Ok(Self { place, name, destination, command, id: new_id('c') })
         };
         calls.into_iter().enumerate().map(host).collect()
     }
 
     pub fn command(&self) -> Command {
         let mut command = Command::clone(&self.command);
-        (command.id, command.listed_as) = (Some(self.id.clone()), Some(self.name.clone()));
+        (command.id, command.listed_as) =
+            (Some(self.id.clone()), Some((self.name.clone(), self.place.clone())));
         command
     }
 
@@ -47,7 +50,9 @@ impl Host {
         command.note("provisional: its fleet was killed, or is still running");
         let (policy, mut request) =
             describe(&command, Some(self.destination.clone())).expect("both were checked");
-        request.target.iter_mut().for_each(|target| target.destination = Some(self.name.clone()));
+        request.target.iter_mut().for_each(|target| {
+            (target.destination, target.fleet) = command.listed_as.take().unzip()
+        });
         let lost = TransportError::new(
             Phase::Stream,
             "no_record",

@@ -1,6 +1,7 @@
 //! Commands on many hosts.
 
 mod attempts;
+mod attendance;
 mod broadcast;
 mod calls;
 mod host;
@@ -11,6 +12,7 @@ mod tape;
 mod witness;
 
 pub use attempts::Attempts;
+pub use attendance::Attendance;
 pub use calls::{Fleet, FleetEvent};
 pub use plan::FleetPlan;
 pub use witness::Witness;

@@ -3,6 +3,9 @@
 //! Beside it, `FILE.pending` holds a provisional record for each host that has no other yet: first one
 //! that says it was not sent, and just before it is sent, one that says its outcome is unknown. Readers
 //! fall back on those. The file goes once every host has its record.
+//!
+//! In a retry the file says that those hosts are safe, and a copy of it alone must not. So it also ends
+//! with the provisional records of the calls that are under way.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -50,6 +53,10 @@ pub(super) fn open_logs(
     }
     let expecting = |log: RecordLog| {
         log.expect(hosts.iter().map(|host| host.provisional(false))).map_err(refuse)?;
+        if retry.is_some() && log.is_a_file() {
+            let state = &mut *log.state.lock();
+            state.under_way = Some((state.file.metadata().map_err(refuse)?.len(), Vec::new()));
+        }
         Ok(Arc::new(log) as Arc<dyn Witness>)
     };
     logs.into_iter().map(expecting).collect()
@@ -65,6 +72,8 @@ struct State {
     /// A pipe or a device has none.
     pending: Option<File>,
     hosts_left: usize,
+    /// In a retry: the length of the final records, and the provisional ones that follow them.
+    under_way: Option<(u64, Vec<Record>)>,
 }
 
 impl RecordLog {
@@ -81,6 +90,7 @@ impl RecordLog {
             file: open().map_err(|error| explain(path, error))?,
             pending: None,
             hosts_left: 0,
+            under_way: None,
         };
         Ok(Self { path: path.into(), state: state.into() })
     }
@@ -160,19 +170,37 @@ fn append(file: &File, record: &Record, must_last: bool) -> io::Result<()> {
     }
 }
 
+impl State {
+    fn add(&mut self, record: &Record, must_last: bool) -> io::Result<()> {
+        let file = &self.file;
+        let Some((length, calls)) = &mut self.under_way else {
+            return append(file, record, must_last);
+        };
+        let added = file.set_len(*length).and_then(|()| append(file, record, false));
+        if added.is_ok() {
+            *length = file.metadata()?.len();
+            calls.retain(|call| call.id != record.id);
+        }
+        added.and(calls.iter().try_for_each(|call| append(file, call, false)))?;
+        if must_last { file.sync_data() } else { Ok(()) }
+    }
+}
+
 impl Witness for RecordLog {
     fn before(&self, provisional: &Record) -> io::Result<()> {
-        let written =
-            self.state.lock().pending.iter().try_for_each(|file| append(file, provisional, true));
-        written.map_err(|error| explain(&pending_path(&self.path), error))
+        let State { file, pending, under_way, .. } = &mut *self.state.lock();
+        let written = pending.iter().try_for_each(|file| append(file, provisional, true));
+        written.map_err(|error| explain(&pending_path(&self.path), error))?;
+        let Some((_, calls)) = under_way else { return Ok(()) };
+        calls.push(provisional.clone());
+        append(file, provisional, false).map_err(|error| explain(&self.path, error))
     }
 
     fn after(&self, record: &Record) -> io::Result<()> {
         let mut state = self.state.lock();
         let is_last = state.hosts_left == 1;
         // If a record that is safe to retry is lost with the power, its provisional one errs on the safe side.
-        append(&state.file, record, is_last || !record.retry_safe())
-            .map_err(|it| explain(&self.path, it))?;
+        state.add(record, is_last || !record.retry_safe()).map_err(|it| explain(&self.path, it))?;
         state.hosts_left -= 1;
         if is_last {
             state
