@@ -13,13 +13,11 @@ mod ranges;
 
 use std::collections::HashSet;
 
+use ranges::MAX_HOSTS;
 pub use ranges::fold;
 
 use super::setting::refuse_keys;
 use super::{Destination, Error};
-
-/// The most hosts in a list.
-const MAX_HOSTS: usize = 1_000_000;
 
 /// The most faults that an error names.
 const MAX_FAULTS: usize = 20;

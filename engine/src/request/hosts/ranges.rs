@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::MAX_HOSTS;
+/// The most hosts in a list.
+pub(super) const MAX_HOSTS: usize = 1_000_000;
 
 /// The items between commas that are outside brackets.
 pub(super) fn split(list: &str) -> impl Iterator<Item = &str> {
