@@ -95,7 +95,7 @@ def build(kind: type[T], fields: Mapping[str, Any]) -> T:
     if "jumps" in values:
         values["jumps"] = tuple(build(Target, jump) for jump in values["jumps"])
     if "fleet" in values:
-        values["fleet"] = build(FleetPlace, values["fleet"])
+        values["fleet"] = build(FleetPlace, fields["fleet"])
     return kind(**values)
 
 
