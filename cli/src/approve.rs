@@ -80,7 +80,7 @@ fn ask(card: &Card, server: &UnixStream) -> anyhow::Result<Reply> {
         let prompt = match (has_seen_the_command, screens.len()) {
             (true, 1) => "Approve? [y/N]",
             (true, _) if has_seen_all => "Approve? [y/n]",
-            (true, _) => "Not all of its input has been shown. Approve? [y/n]",
+            (true, _) => "The input goes on. Approve? [y/n]",
             (false, _) => "The command goes on.",
         };
         tcflush(io::stdin(), QueueSelector::IFlush)?;

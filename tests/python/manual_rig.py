@@ -95,8 +95,9 @@ def prepare_servers(key):
     entry = f'cd {site}; PATH={site}/bin:$PATH; eval \\"$SSH_ORIGINAL_COMMAND\\"'
     with (LAB / "home/.ssh/authorized_keys").open("a") as keys:
         keys.write(f'command="{entry}" {Path(f"{key}.pub").read_text()}')
-    account = (LAB / "passwd").read_text().splitlines()[0]
-    (LAB / "passwd").write_text(f"{account}\n{account.replace('lab', 'deploy', 1)}\n")
+    accounts = (LAB / "passwd").read_text().splitlines()
+    deploy = accounts[0].replace("lab", "deploy", 1)
+    (LAB / "passwd").write_text("".join(f"{it}\n" for it in dict.fromkeys([*accounts, deploy])))
 
 
 class Reader:

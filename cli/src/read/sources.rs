@@ -111,7 +111,8 @@ impl Reader {
     /// What to say if a fleet's hosts are missing for no reason that has been given.
     pub fn absence(&self) -> Option<String> {
         let missing = self.attendance.missing();
-        (missing > 0 && self.faults == 0).then(|| exit::missing_hosts(missing))
+        let has_read_all = self.file.is_none() && self.paths.is_empty();
+        (missing > 0 && self.faults == 0 && has_read_all).then(|| exit::missing_hosts(missing))
     }
 
     /// Tells of any absence. Returns `code`, unless something could not be read.

@@ -79,6 +79,12 @@ fn files_folders_and_lines_are_all_read() {
                 "",
                 "is a journal",
             ),
+            (
+                "for _ in $(seq 99); do head -1 runs/old.jsonl; done | cat - runs/old.jsonl | verbatim show --all --format json | true",
+                0,
+                "",
+                "",
+            ),
             ("verbatim show /dev/null", 255, "", "it is empty"),
         ],
     );
