@@ -97,3 +97,18 @@ fn an_async_plan_gives_each_host_its_own_command_and_lines_before_its_record() {
     assert_eq!(Vec::from_iter(seen), ["0 a true", "0 b false", "0 exit 1", "1 not sent"]);
     assert_eq!(Attempts::load(lab.path("run")).unwrap().retry_safe(), ["web2"]);
 }
+
+#[test]
+fn a_retry_is_refused_without_the_input_that_the_command_had() {
+    let lab = Lab::new();
+    lab.host("web*", lab.openssh("server", ""), "");
+    let (client, mut command) = (Client::with_options(lab.options()), Command::shell("cat; false"));
+    let again = |command| FleetPlan::new(["web2"], command).retry(lab.path("run"));
+    let bare = again(command.clone());
+    command.input("new");
+    let first = FleetPlan::new(["web1", "web2"], command.clone()).parallel(1).max_failures(1);
+    assert_eq!(client.run_fleet(first.record(lab.path("run"))).unwrap().count(), 2);
+    assert!(client.run_fleet(bare).unwrap_err().to_string().contains("had input on stdin"));
+    let (_, record) = client.run_fleet(again(command)).unwrap().next().unwrap();
+    assert_eq!(record.stdout.bytes().unwrap(), b"new");
+}

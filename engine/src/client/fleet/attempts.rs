@@ -1,6 +1,6 @@
 //! What an earlier fleet's file says of each host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use verbatim_core::{AnyRecord, Record, Text};
@@ -15,6 +15,8 @@ pub struct Attempts {
     latest: Vec<Record>,
     places: HashMap<(String, Work), usize>,
     attendance: Attendance,
+    /// The commands that were sent input on some host.
+    had_input: HashSet<Work>,
 }
 
 /// What a call was to do.
@@ -56,6 +58,8 @@ impl Attempts {
 
     fn add(&mut self, record: Record) {
         self.attendance.add(&record);
+        let had_input = record.stdin.as_ref().is_some_and(|it| it.bytes_sent > 0);
+        self.had_input.extend(had_input.then(|| work(&record)));
         let key = (Self::destination(&record).unwrap_or_default(), work(&record));
         let place = *self.places.entry(key).or_insert(self.latest.len());
         match self.latest.get_mut(place) {
@@ -102,6 +106,13 @@ impl Attempts {
                 if Some(names) != request.env_names.as_ref() && !names.is_empty() =>
             {
                 format!("it had the variables {}, so give the same", names.join(", "))
+            }
+            Some(_)
+                if self.had_input.contains(&key.1)
+                    && !command.piped
+                    && command.input.is_empty() =>
+            {
+                "the command had input on stdin before; give it the same again".into()
             }
             Some(_) => return Ok(()),
         };
