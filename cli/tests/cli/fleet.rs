@@ -44,7 +44,7 @@ fn the_summary_groups_identical_results_and_keeps_kinds_of_trouble_apart() {
                 "",
             ),
             (
-                "printf 'ok1\\nok2 ok3 ok4\\n-oX\\nOK1\\nok4:x' | verbatim fleet -F config --hosts - true 2>&1 | cut -d: -f3 | xargs",
+                "printf 'ok1\\nok2 ok3\\n-oX\\nOK1\\nok4:x' | verbatim fleet -F config --hosts - true 2>&1 | cut -d: -f3 | xargs",
                 0,
                 "2 3 4 5\n",
                 "",
@@ -171,7 +171,7 @@ fn a_line_is_never_read_as_another_host() {
                 "ann@admin#corp@db1\ngateway\n",
                 "",
             ),
-            (&fleet("web1 ann@gateway"), 0, "", "cannot be used"),
+            (&fleet("web1 ann@gateway"), 0, "", "not one destination"),
             (&fleet("web1,ann@gateway"), 0, "", "not one destination"),
             (&fleet("gateway web2"), 0, "", "not one destination"),
             (&fleet(&format!("gateway:{port} ann")), 0, "ann\ngateway\n", ""),
