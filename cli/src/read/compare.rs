@@ -80,7 +80,7 @@ fn is_masked(view: View<'_>, name: StreamName) -> bool {
     view.masks_in(name, &(0..u64::MAX)) > 0
 }
 
-fn has_ended(stream: &Stream) -> bool {
+pub fn has_ended(stream: &Stream) -> bool {
     !matches!(stream.end, Some(StreamEnd::Lost | StreamEnd::Abandoned))
 }
 

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use clap::Args;
 use serde_json::json;
 use verbatim_sync::view::{Pattern, View};
-use verbatim_sync::{Escaped, Stream, StreamEnd, Unambiguous};
+use verbatim_sync::{Escaped, Stream, Unambiguous};
 
+use super::compare::has_ended;
 use super::sources::Sources;
 use super::{INCOMPLETE, Matching};
 use crate::exit;
@@ -90,9 +91,7 @@ impl SearchArgs {
                 writeln!(out, "{prefix}{stream}:{offset}:{seq}: {context}")?;
             }
         }
-        let is_partial = |stream: &Stream| {
-            stream.truncated || matches!(stream.end, Some(StreamEnd::Lost | StreamEnd::Abandoned))
-        };
+        let is_partial = |stream: &Stream| stream.truncated || !has_ended(stream);
         for (name, _) in streams().filter(|(_, stream)| is_partial(stream)) {
             out.flush()?;
             let (label, state) = (view.label(name), view.describe(name));
